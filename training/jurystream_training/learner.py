@@ -1,0 +1,164 @@
+"""A network under training: its adapters, its loss, and the weights that it leaves for a bundle."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from jurystream.bundle import Encoder, Stage
+from jurystream_engine.network import Network, load_base
+from jurystream_engine.windows import Reader, by_length, pad
+from jurystream_training.examples import Example
+from jurystream_training.lessons import Lesson
+from jurystream_training.recipe import Fit, TrainingError
+
+OWN_HEAD_FROM = 500  # votes
+MOST_OWN_HEADS = 32
+STRENGTH_WEIGHT = 0.5
+LORA_SCALE = 2.0
+# An annotator's head, or bias, is an offset from the shared one. These set how fast offsets move.
+OFFSET_PACE = 0.3
+BIAS_PACE = 20.0
+
+
+class Lora(nn.Module):
+    def __init__(self, frozen: nn.Linear, rank: int) -> None:
+        super().__init__()
+        self.frozen = frozen
+        bound = frozen.in_features**-0.5
+        self.lora_down = nn.Parameter(torch.empty(rank, frozen.in_features).uniform_(-bound, bound))
+        self.lora_up = nn.Parameter(torch.zeros(frozen.out_features, rank))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        flat = inputs.flatten(0, -2)
+        change = LORA_SCALE * functional.linear(flat, self.lora_down)
+        return torch.addmm(self.frozen(flat), change, self.lora_up.T).unflatten(0, inputs.shape[:-1])
+
+
+class Head(nn.Module):
+    """A shared head, plus an offset head for each annotator who has voted often enough."""
+
+    def __init__(self, size: int, stage: Stage, prior: Tensor) -> None:
+        super().__init__()
+        self.shared = nn.Parameter(torch.zeros(len(stage.labels), size + 1))
+        self.offsets = nn.Parameter(torch.zeros(len(stage.annotators), len(stage.labels), size + 1))
+        self.shared.data[:, -1] = prior.logit(1e-3) if stage.multi_label else (prior + 1e-3).log()
+
+    def matrix(self) -> Tensor:
+        return torch.cat([self.shared, (self.shared + OFFSET_PACE * self.offsets).flatten(0, 1)])
+
+    def forward(self, pooled: Tensor) -> Tensor:
+        matrix = self.matrix()
+        return functional.linear(pooled, matrix[:, :-1], matrix[:, -1])
+
+
+def _stage(name: str, lesson: Lesson, examples: list[Example]) -> Stage:
+    rows = [example for example in examples if name in example.targets]
+    if not rows:
+        raise TrainingError(f"the data has no rows for the stage {name}")
+    counts = Counter(vote.annotator for row in rows for vote in row.votes if lesson.single_votes)
+    frequent = [(who, n) for who, n in counts.most_common(MOST_OWN_HEADS) if who and n >= OWN_HEAD_FROM]
+    annotators = {who: round(n / counts.total(), 4) for who, n in sorted(frequent)}
+    return Stage(name=name, labels=lesson.labels, multi_label=lesson.multi_label, annotators=annotators)
+
+
+def plan_encoder(name: str, fit: Fit, lessons: dict[str, Lesson], examples: list[Example]) -> Encoder:
+    stages = [_stage(stage, lessons[stage], examples) for stage in fit.stages]
+    return Encoder(name=name, base=fit.base, window=fit.window, stages=stages)
+
+
+class Learner(nn.Module):
+    def __init__(self, encoder: Encoder, fit: Fit, lessons: dict[str, Lesson], examples: list[Example]):
+        super().__init__()
+        backbone, tokenizer = load_base(fit.base, fit.dropout)
+        self.encoder, self.fit, self.lessons = encoder, fit, lessons
+        self.reader = Reader(tokenizer, fit.window)
+        if fit.rank:
+            _adapt(backbone, fit)
+        self.network = Network(backbone, encoder, fit.dropout)
+        nn.init.zeros_(self.network.strength.weight)
+        for stage in encoder.stages:
+            shares = [
+                example.targets[stage.name].shares for example in examples if stage.name in example.targets
+            ]
+            prior = torch.tensor(shares, dtype=torch.float32).mean(0)
+            self.network.heads[stage.name] = Head(backbone.config.hidden_size, stage, prior)
+        # Rare annotators get a bias, which takes their strictness out of the signal and is then dropped.
+        own = {who for stage in encoder.stages for who in stage.annotators}
+        rare = {vote.annotator for example in examples for vote in example.votes if vote.annotator} - own
+        self.rare = {who: index for index, who in enumerate(sorted(rare), 1)}
+        self.biases = nn.Embedding.from_pretrained(torch.zeros(len(rare) + 1, 1), False, padding_idx=0)
+
+    def read(self, texts: Sequence[str]) -> tuple[dict[str, Tensor], Tensor]:
+        """Each stage's logits and the strength, from each text's strongest window."""
+        device = self.biases.weight.device
+        batches = list(by_length(self.reader.windows(texts), budget=4096, waste=96))
+        outputs = [self.network(*(torch.from_numpy(x).to(device) for x in pad(batch))) for batch in batches]
+        logits, strengths = (torch.cat([output[part] for output in outputs]).float() for part in (0, 1))
+        posts = [window.post for batch in batches for window in batch]
+        strongest = {posts[row]: row for row in strengths.argsort().tolist()}
+        rows = [strongest[post] for post in range(len(texts))]
+        parts = logits[rows].split([stage.width for stage in self.encoder.stages], -1)
+        return dict(zip(self.fit.stages, parts, strict=True)), strengths[rows]
+
+    def loss(self, batch: list[Example]) -> Tensor:
+        logits, strengths = self.read([example.text for example in batch])
+        shares = strengths.new_tensor([example.share for example in batch])
+        total = STRENGTH_WEIGHT * functional.binary_cross_entropy_with_logits(
+            strengths, shares, reduction="sum"
+        )
+        for stage in self.encoder.stages:
+            if rows := [row for row, example in enumerate(batch) if stage.name in example.targets]:
+                loss = self._vote_loss if self.lessons[stage.name].single_votes else self._share_loss
+                losses = loss(stage, logits[stage.name][rows], [batch[row] for row in rows])
+                weights = losses.new_tensor([batch[row].targets[stage.name].weight for row in rows])
+                total = total + self.fit.stages[stage.name] * (losses * weights).sum()
+        return total / self.fit.batch_size
+
+    def _share_loss(self, stage: Stage, logits: Tensor, examples: list[Example]) -> Tensor:
+        shares = logits.new_tensor([example.targets[stage.name].shares for example in examples])
+        if stage.multi_label:
+            return functional.binary_cross_entropy_with_logits(logits, shares, reduction="none").mean(-1)
+        return functional.cross_entropy(logits, shares, reduction="none")
+
+    def _vote_loss(self, stage: Stage, logits: Tensor, examples: list[Example]) -> Tensor:
+        heads: dict[str | None, int] = {who: index for index, who in enumerate(stage.annotators, 1)}
+        votes = [
+            (row, heads.get(v.annotator, 0), self.rare.get(v.annotator or "", 0), stage.labels.index(v.label))
+            for row, example in enumerate(examples)
+            for v in example.votes
+        ]
+        if not votes:
+            return self._share_loss(stage, logits[:, : len(stage.labels)], examples)
+        rows, head, rare, labels = torch.tensor(votes, device=logits.device).T
+        strictness = BIAS_PACE * self.biases(rare) * (torch.arange(len(stage.labels), device=rows.device) > 0)
+        chosen = logits.unflatten(1, (-1, len(stage.labels)))[rows, head] + strictness
+        losses = functional.cross_entropy(chosen, labels, reduction="none")
+        return losses.new_zeros(len(examples)).scatter_reduce(0, rows, losses, "mean", include_self=False)
+
+    def trainable(self) -> dict[str, nn.Parameter]:
+        return {name: weight for name, weight in self.named_parameters() if weight.requires_grad}
+
+    def export(self) -> dict[str, Tensor]:
+        """The tensors that `load_network` merges into the base model."""
+        tensors = {}
+        for name, weight in self.network.named_parameters():
+            if weight.requires_grad and not name.startswith("heads."):
+                scaled = weight * LORA_SCALE if name.endswith("lora_up") else weight
+                tensors[name] = scaled.half() if ".lora_" in name else scaled
+        for name, head in self.network.heads.items():
+            assert isinstance(head, Head)
+            tensors[f"heads.{name}.weight"] = head.matrix()[:, :-1]
+            tensors[f"heads.{name}.bias"] = head.matrix()[:, -1]
+        return {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+
+
+def _adapt(backbone: nn.Module, fit: Fit) -> None:
+    backbone.requires_grad_(False)
+    layers = next(module for module in backbone.modules() if isinstance(module, nn.ModuleList))
+    for parent in list(layers[fit.frozen_layers :].modules()):
+        for name, child in parent.named_children():
+            if isinstance(child, nn.Linear):
+                setattr(parent, name, Lora(child, fit.rank))

@@ -1,0 +1,1 @@
+"""The model code that Triton loads, and that training fits."""

@@ -1,0 +1,62 @@
+"""Merge a bundle's encoder into its base model and compile it. Run as a process of its own: it needs torch."""
+
+import hashlib
+import json
+import shutil
+import sys
+import warnings
+from pathlib import Path
+
+import torch
+
+from jurystream.bundle import Bundle, BundleError, Encoder
+from jurystream.errors import JurystreamError
+from jurystream_engine.engine import Engine
+from jurystream_engine.network import load_network
+from jurystream_engine.runners import import_openvino
+from jurystream_engine.torch_runners import TorchRunner
+from jurystream_engine.windows import pad
+
+PROBES = [
+    "Ja.",
+    "Die Sitzung beginnt um neun.\nBitte seid pünktlich, es gibt viel zu besprechen.",
+    "Typisch, kaum sitzt eine Frau am Steuer, steht der Verkehr.",
+    "Sie sieht gut aus.\nOb sie auch etwas kann, werden wir sehen.",
+    "No wonder it failed, they put a girl in charge.",
+    "She was told to smile more at work.\nWould anyone say that to a man?",
+    "Las mujeres no saben lo que quieren.",
+    "Mañana cierran el puente por obras.",
+]
+
+
+def export(encoder: Encoder, bundle: Path, target: Path) -> None:
+    weights = bundle / encoder.weights
+    if not weights.is_file() or hashlib.sha256(weights.read_bytes()).hexdigest() != encoder.sha256:
+        raise BundleError(f"{weights} is missing, or is not the file that its manifest describes")
+    network, tokenizer = load_network(encoder, bundle)
+    reference = Engine(encoder, tokenizer, TorchRunner(network))
+    example = tuple(map(torch.from_numpy, pad(reference.reader.windows(PROBES[:3]))))
+    openvino = import_openvino()
+    with warnings.catch_warnings(action="ignore"):  # the tracer's, about shapes. The probes check the result
+        model = openvino.convert_model(network, example_input=example)
+    draft = target.with_suffix(".part")
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir(parents=True)
+    openvino.save_model(model, draft / "network.xml", compress_to_fp16=False)
+    tokenizer.save(str(draft / "tokenizer.json"))
+    shutil.copyfile(weights, draft / encoder.weights)
+    about = {
+        "encoder": encoder.model_dump(),
+        "probes": PROBES,
+        "fp32": reference.probabilities(PROBES).tolist(),
+    }
+    (draft / "encoder.json").write_text(json.dumps(about))
+    draft.rename(target)
+
+
+if __name__ == "__main__":
+    try:
+        for folder, name, compiled in json.loads(sys.argv[1]):
+            export(Bundle.open(Path(folder)).models[name], Path(folder), Path(compiled))
+    except JurystreamError as error:
+        sys.exit(str(error))

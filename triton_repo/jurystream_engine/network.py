@@ -1,0 +1,68 @@
+"""One encoder with its heads. In each window, the strongest passage decides."""
+
+from pathlib import Path
+
+import torch
+import transformers
+from safetensors.torch import load_file
+from tokenizers import Tokenizer
+from torch import Tensor, nn
+
+from jurystream.bundle import Base, BundleError, Encoder
+
+# How sharply pooling favours the strongest passage. Part of the bundle format.
+SHARPNESS = 2.0
+
+
+def load_base(base: Base, dropout: float = 0.0) -> tuple[transformers.PreTrainedModel, Tokenizer]:
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    configs = transformers.CONFIG_MAPPING[base.architecture] if base.architecture else transformers.AutoConfig
+    try:
+        config = configs.from_pretrained(base.model, revision=base.revision)
+        config.update({"hidden_dropout_prob": dropout, "attention_probs_dropout_prob": 0.0})
+        config.num_hidden_layers = base.layers or config.num_hidden_layers
+        model = transformers.AutoModel.from_pretrained(
+            base.model, revision=base.revision, config=config, dtype=torch.float32
+        )
+        tokenizer = transformers.AutoTokenizer.from_pretrained(
+            base.model, revision=base.revision, config=config
+        )
+    except (OSError, ValueError) as error:
+        raise BundleError(f"could not load the base model {base.model}: {error}") from error
+    model.pooler = None
+    return model, tokenizer.backend_tokenizer
+
+
+class Network(nn.Module):
+    def __init__(self, backbone: transformers.PreTrainedModel, encoder: Encoder, dropout: float = 0) -> None:
+        super().__init__()
+        size = backbone.config.hidden_size
+        self.backbone = backbone
+        self.dropout = nn.Dropout(dropout)
+        self.strength = nn.Linear(size, 1)
+        self.heads = nn.ModuleDict({stage.name: nn.Linear(size, stage.width) for stage in encoder.stages})
+
+    def forward(self, input_ids: Tensor, attention_mask: Tensor, pieces: Tensor) -> tuple[Tensor, ...]:
+        """For each window: the logits of all heads, its strength, and the weight of each piece."""
+        tokens = self.backbone(input_ids=input_ids, attention_mask=attention_mask).last_hidden_state
+        vectors = nn.functional.layer_norm(pieces @ tokens.float(), [self.strength.in_features])
+        strengths = self.strength(vectors)[..., 0]
+        weights = (SHARPNESS * strengths).masked_fill(pieces.sum(-1) == 0, -1e4).softmax(-1)
+        pooled = self.dropout((weights[..., None] * vectors).sum(1))
+        logits = torch.cat([head(pooled) for head in self.heads.values()], -1)
+        return logits, (weights * strengths).sum(-1), weights
+
+
+def load_network(encoder: Encoder, folder: Path) -> tuple[Network, Tokenizer]:
+    """The base model with a bundle's weights merged in, ready for inference."""
+    backbone, tokenizer = load_base(encoder.base)
+    network = Network(backbone, encoder).eval().requires_grad_(False)
+    state, fitted = network.state_dict(), load_file(folder / encoder.weights)
+    for name, tensor in fitted.items():
+        layer, _, part = name.rpartition(".")
+        if part == "lora_up":
+            state[f"{layer}.weight"].addmm_(tensor.float(), fitted[f"{layer}.lora_down"].float())
+        elif part != "lora_down":
+            state[name].copy_(tensor)
+    return network, tokenizer

@@ -1,0 +1,64 @@
+"""The ways to run a compiled network. The CPU's needs no torch, which spares each Triton model its memory."""
+
+import ctypes.util
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from types import ModuleType
+from typing import Protocol
+
+import numpy as np
+
+from jurystream.bundle import Encoder
+from jurystream_engine.windows import Batch
+
+
+class Runner(Protocol):
+    name: str
+    budget: int  # tokens in one batch
+    waste: int  # padding that costs less than a further batch would
+
+    def __call__(self, batch: Batch) -> tuple[np.ndarray, ...]: ...
+
+
+def import_openvino() -> ModuleType:
+    """OpenVINO reports its use to its maker on import, unless its telemetry package is missing."""
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+    import openvino
+
+    return openvino
+
+
+class CpuRunner:
+    budget = 1024
+    waste = 24
+
+    def __init__(self, compiled: Path, precision: str, threads: int) -> None:
+        self.name = f"OpenVINO {precision}"
+        config = {
+            "INFERENCE_PRECISION_HINT": precision,
+            "INFERENCE_NUM_THREADS": threads,
+            "ENABLE_CPU_PINNING": False,  # the cores are shared with other models
+        }
+        model = import_openvino().Core().compile_model(compiled / "network.xml", "CPU", config)
+        self.request = model.create_infer_request()
+
+    def __call__(self, batch: Batch) -> tuple[np.ndarray, ...]:
+        return self.request.infer(list(batch), share_inputs=True).to_tuple()
+
+
+def candidates(compiled: Path, encoder: Encoder, threads: int) -> Iterator[Callable[[], Runner]]:
+    """What this machine can run, fastest first."""
+    if ctypes.util.find_library("cuda"):
+        import torch
+
+        from jurystream_engine.torch_runners import GraphRunner, TorchRunner
+
+        if torch.cuda.is_available():
+            yield lambda: GraphRunner(TorchRunner.load(compiled, encoder, "cuda", half=True), encoder.window)
+            yield partial(TorchRunner.load, compiled, encoder, "cuda", half=True)
+            yield partial(TorchRunner.load, compiled, encoder, "cuda", half=False)
+    if "BF16" in import_openvino().Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES"):
+        yield partial(CpuRunner, compiled, "bf16", threads)
+    yield partial(CpuRunner, compiled, "f32", threads)

@@ -1,0 +1,86 @@
+"""Running the network in torch: on CUDA, and as the fp32 reference."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from jurystream.bundle import Encoder
+from jurystream_engine.network import Network, load_network
+from jurystream_engine.windows import Batch
+
+Shape = tuple[int, int]
+ROWS = (4, 16, 64)
+TOKEN_STEP = 32
+
+
+class TorchRunner:
+    def __init__(self, network: Network, device: str = "cpu", half: bool = False) -> None:
+        self.name = f"torch {device} {'fp16' if half else 'fp32'}"
+        self.budget, self.waste = (1024, 24) if device == "cpu" else (8192, 2048)
+        self.device = device
+        self.network = network.to(device)
+        if half:  # pooling and heads stay in fp32
+            self.network.backbone.half()
+
+    @classmethod
+    def load(cls, compiled: Path, encoder: Encoder, device: str, half: bool) -> Self:
+        return cls(load_network(encoder, compiled)[0], device, half)
+
+    @torch.inference_mode()
+    def __call__(self, batch: Batch) -> tuple[np.ndarray, ...]:
+        outputs = self.network(*(torch.from_numpy(array).to(self.device) for array in batch))
+        return tuple(output.cpu().numpy() for output in outputs)
+
+
+class GraphRunner:
+    """Pads each batch to one of a few shapes, and replays the CUDA graph recorded for that shape."""
+
+    budget = 8192
+    waste = 2048
+
+    def __init__(self, eager: TorchRunner, window: int) -> None:
+        self.name = f"{eager.name} with CUDA graphs"
+        self.eager = eager
+        self.pool: object = None
+        lengths = range(TOKEN_STEP, window + TOKEN_STEP, TOKEN_STEP)
+        self.graphs = {(rows, tokens): self._bucket((rows, tokens)) for rows in ROWS for tokens in lengths}
+
+    @torch.inference_mode()
+    def _bucket(self, shape: Shape) -> tuple[list[Tensor], Callable[[], tuple[Tensor, ...]]]:
+        ids = torch.zeros(shape, dtype=torch.int64, device=self.eager.device)
+        inputs = [ids, torch.zeros_like(ids), torch.zeros(*shape, shape[1], device=ids.device)]
+        inputs[1][:, 0] = 1  # recorded with padding, so that the mask is part of the graph
+        return inputs, self.record(inputs)
+
+    def record(self, inputs: list[Tensor]) -> Callable[[], tuple[Tensor, ...]]:
+        self.eager.network(*inputs)
+        torch.cuda.synchronize()
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph, pool=self.pool):  # type: ignore[arg-type]
+            outputs = self.eager.network(*inputs)
+        self.pool = graph.pool()
+
+        def replay() -> tuple[Tensor, ...]:
+            graph.replay()
+            return outputs
+
+        return replay
+
+    def __call__(self, batch: Batch) -> tuple[np.ndarray, ...]:
+        starts = range(0, len(batch.input_ids), ROWS[-1])
+        parts = [self._replay(Batch(*(array[at : at + ROWS[-1]] for array in batch))) for at in starts]
+        return tuple(np.concatenate(outputs) for outputs in zip(*parts, strict=True))
+
+    @torch.inference_mode()
+    def _replay(self, batch: Batch) -> list[np.ndarray]:
+        rows, tokens = batch.input_ids.shape
+        inputs, replay = self.graphs[min(s for s in self.graphs if s[0] >= rows and s[1] >= tokens)]
+        for static, array in zip(inputs, batch, strict=True):
+            static.zero_()
+            static[tuple(map(slice, array.shape))].copy_(torch.from_numpy(array))
+        inputs[1][:, 0] = 1
+        return [output[:rows].cpu().numpy() for output in replay()]

@@ -1,0 +1,3 @@
+from jurystream.cli import main
+
+main()

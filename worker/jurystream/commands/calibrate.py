@@ -1,0 +1,85 @@
+import asyncio
+import math
+import sys
+from argparse import Namespace
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+from jurystream.corpus.item import Item
+from jurystream.corpus.read import load_items, stream_items
+from jurystream.errors import JurystreamError
+from jurystream.local.stack import Stack
+from jurystream.replay.routes import judge_items
+from jurystream.settings import Settings
+
+STEPS = 10_000  # scores are counted in steps, so that memory does not grow with the file
+FEW = 20
+
+
+def lowest_within(counts: Counter[int], most: float) -> int:
+    """The lowest step from which at most `most` posts are flagged."""
+    flagged = 0
+    for step in sorted(counts, reverse=True):
+        if (flagged := flagged + counts[step]) > most + 1e-9:
+            return min(step + 1, STEPS)
+    return min(counts)
+
+
+def highest_reaching(counts: Counter[int], least: float) -> int:
+    """The highest step from which at least `least` posts are flagged."""
+    flagged = 0
+    for step in sorted(counts, reverse=True):
+        if (flagged := flagged + counts[step]) >= least - 1e-9:
+            break
+    return step
+
+
+def run(args: Namespace, settings: Settings) -> None:
+    items: Iterable[Item] = stream_items(args.file, args.reading)
+    if args.recall:  # several rows may hold votes on one post
+        items = load_items([args.file], args.reading)
+        if not any((item.share or 0) > 0.5 for item in items):
+            raise JurystreamError("--recall needs posts voted sexist: check --votes-column")
+    scores: dict[str, Counter[int]] = defaultdict(Counter)
+    sexist: dict[str, Counter[int]] = defaultdict(Counter)
+    statuses: Counter[str] = Counter()
+    with Stack(settings.but(screen=False)) as stack:
+        bundles = stack.need_models()
+
+        async def count() -> None:
+            async for item, verdict in judge_items(stack.settings, bundles, items):
+                statuses[verdict.status] += 1
+                if verdict.score is not None and verdict.lang:
+                    step = math.floor(verdict.score * STEPS)
+                    scores[verdict.lang][step] += 1
+                    if (item.share or 0) > 0.5:
+                        sexist[verdict.lang][step] += 1
+
+        asyncio.run(count())
+    if not (sexist if args.recall else scores):
+        raise JurystreamError(f"{args.file} has no post that could be scored")
+
+    if args.budget:
+        room = args.budget * statuses.total() - statuses["unsupported_language"]
+        if room < 0:
+            raise JurystreamError(
+                f"{statuses['unsupported_language']} of {statuses.total()} posts go to review for their "
+                "language alone, which is more than the budget"
+            )
+        # One threshold for all languages spends the budget on the likeliest posts, whichever they are in.
+        steps = dict.fromkeys(scores, lowest_within(sum(scores.values(), Counter()), room))
+    else:
+        steps = {
+            lang: highest_reaching(counts, args.recall * counts.total()) for lang, counts in sexist.items()
+        }
+
+    usual = {lang: bundle.manifest.actions for bundle in bundles for lang in bundle.manifest.languages}
+    review, hold = dict(settings.review_from), dict(settings.hold_from)
+    for lang, step in sorted(steps.items()):
+        review[lang] = step / STEPS
+        hold[lang] = max(step / STEPS, settings.actions_for(lang, usual[lang]).hold)
+        flagged = sum(count for at, count in scores[lang].items() if at >= step)
+        warning = "; too few to rely on, so give more posts" if flagged < FEW else ""
+        print(f"{lang}: {flagged} of {scores[lang].total()} posts are flagged{warning}", file=sys.stderr)
+    for name, values in (("REVIEW_FROM", review), ("HOLD_FROM", hold)):
+        print(f"JURYSTREAM_{name}=" + ",".join(f"{lang}={value}" for lang, value in values.items()))

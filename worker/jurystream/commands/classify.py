@@ -1,0 +1,33 @@
+import asyncio
+import sys
+from argparse import Namespace
+from itertools import chain, islice
+
+from rich.console import Console
+
+from jurystream.corpus.read import stream_items
+from jurystream.display import json_line, show
+from jurystream.local.stack import Stack
+from jurystream.replay.routes import judge_items
+from jurystream.settings import Settings
+
+
+def run(args: Namespace, settings: Settings) -> None:
+    console = Console() if sys.stdout.isatty() and not args.json else None
+    items = stream_items(args.file, args.reading)
+    if not (first := list(islice(items, 1))):  # a wrong file shows before any model loads
+        print("There are no posts to judge", file=sys.stderr)
+        return
+    if str(args.file) == "-" and sys.stdin.isatty():
+        settings = settings.but(batch_size=1)
+    with Stack(settings) as stack:
+        bundles = stack.need_models()
+
+        async def classify() -> None:
+            async for item, verdict in judge_items(stack.settings, bundles, chain(first, items)):
+                if console:
+                    show(console, verdict, item.post.text, item.post.panel)
+                else:
+                    print(json_line(verdict.model_dump_json()), flush=True)
+
+        asyncio.run(classify())

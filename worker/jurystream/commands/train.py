@@ -1,0 +1,22 @@
+from argparse import Namespace
+from pathlib import Path
+
+from jurystream.bundle import Bundle
+from jurystream.corpus.read import Reading, load_items, stream_items
+from jurystream.settings import Settings
+from jurystream_training.recipe import load_recipe
+from jurystream_training.train import train
+
+
+def run(args: Namespace, settings: Settings) -> None:
+    recipe = load_recipe(args.recipe)
+    items = load_items(args.data, args.reading, args.targets)
+    ordinary = (
+        list(stream_items(args.unlabelled, Reading(lang=recipe.languages[0]))) if args.unlabelled else []
+    )
+    work = args.work or Path("runs") / recipe.name
+    keep = Bundle.open(args.refit) if args.refit else None
+    bundle = train(recipe, items, ordinary, args.out or work / "bundle", work, keep)
+    print(f"bundle: {bundle.path}")
+    for name, value in bundle.manifest.validation.items():
+        print(f"validation {name}: {value:.3f}")

@@ -1,0 +1,1 @@
+"""Real Kafka and real Triton on this machine, without Docker."""

@@ -1,0 +1,114 @@
+"""Child processes that never outlive us."""
+
+import ctypes
+import os
+import signal
+import socket
+import subprocess
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+from jurystream.errors import JurystreamError
+
+PR_SET_PDEATHSIG = 1
+LARGEST_LOG = 20_000_000
+
+
+class StackError(JurystreamError):
+    pass
+
+
+def free_port(port: int = 0, host: str = "127.0.0.1") -> int:
+    """The port if it is free, or any free one for 0."""
+    try:
+        with socket.create_server((host, port)) as server:
+            return int(server.getsockname()[1])
+    except OSError as error:
+        raise StackError(f"cannot listen on {host}:{port}: {os.strerror(error.errno or 0)}") from None
+
+
+def listening(address: str) -> bool:
+    host, _, port = address.rpartition(":")
+    with suppress(OSError), socket.create_connection((host, int(port)), timeout=1):
+        return True
+    return False
+
+
+class Service:
+    """A server in a process group of its own. Start it from the main thread: it ends with its parent thread."""
+
+    name = "service"
+    grace = 15.0
+    process: subprocess.Popen[bytes] | None = None
+
+    def __init__(self, log: Path | None) -> None:
+        self.log = log
+
+    def start(self) -> None:
+        raise NotImplementedError
+
+    def spawn(
+        self, command: Sequence[str | Path], env: Mapping[str, str], answers: Callable[[], bool]
+    ) -> None:
+        prctl = ctypes.CDLL(None).prctl
+        output = None
+        if self.log:
+            self.log.parent.mkdir(parents=True, exist_ok=True)
+            output = self.log.open(
+                "wb" if self.log.exists() and self.log.stat().st_size > LARGEST_LOG else "ab"
+            )
+        self.process = subprocess.Popen(
+            command,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            stdout=output or 2,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+            preexec_fn=lambda: prctl(PR_SET_PDEATHSIG, signal.SIGTERM),
+        )
+        if output:
+            output.close()
+        deadline = time.monotonic() + 600
+        while not answers():
+            if self.process.poll() is not None or time.monotonic() > deadline:
+                raise StackError(f"{self.name} did not start{self.last_words()}")
+            time.sleep(0.1)
+
+    def last_words(self) -> str:
+        if not self.log:
+            return ", for the cause above"
+        return ". Its log ends:\n" + "\n".join(self.log.read_text(errors="replace").splitlines()[-15:])
+
+    def alive(self) -> bool:
+        return self.process is not None and self.process.poll() is None
+
+    def stop(self, kill: bool = False) -> None:
+        if process := self.process:
+            try:
+                if not kill:
+                    process.terminate()
+                    with suppress(subprocess.TimeoutExpired):
+                        process.wait(self.grace)
+            finally:
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+                process.wait()
+                self.process = None
+
+    def restart(self) -> None:
+        self.stop(kill=True)
+        self.start()
+
+    def __enter__(self) -> Self:
+        try:
+            self.start()
+        except BaseException:
+            self.stop(kill=True)
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()

@@ -1,0 +1,190 @@
+"""The messages on the topics. The JSON Schemas in schemas/ are generated from these."""
+
+import json
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+
+from jurystream.errors import JurystreamError, describe
+
+MAX_RECORD_BYTES = 2_000_000
+MAX_TEXT = 100_000
+MAX_META_BYTES = 16_384
+MAX_META_DEPTH = 32
+MAX_PANEL = 100
+DEFAULT_PANEL = 5
+
+SURROGATE = re.compile("[\ud800-\udfff]")
+
+Source = Literal["forum", "tweets", "memes"]
+Status = Literal["scored", "empty", "unsupported_language"]
+Action = Literal["allow", "review", "hold"]
+Labels = dict[str, bool | str | list[str] | None]
+Spread = dict[str, dict[str, float]]
+Identifier = Annotated[str, Field(min_length=1, max_length=256)]
+
+
+class MalformedPostError(JurystreamError):
+    pass
+
+
+class Post(BaseModel):
+    """A post to judge. Unknown fields are ignored, and null stands for an absent field."""
+
+    model_config = ConfigDict(strict=True, frozen=True)
+
+    id: Identifier = Field(description="An integer is read as its digits.")
+    text: str = Field(max_length=MAX_TEXT, repr=False)
+    lang: str | None = Field(None, max_length=64, description="Such as de or de-AT. Detected when absent.")
+    revision: int = Field(0, ge=0, lt=2**63, description="Raise it with each edit.")
+    format: Literal["text", "html"] = "text"
+    panel_size: int | None = Field(None, ge=1, le=MAX_PANEL, description="Default: the annotators, or 5.")
+    annotators: list[Identifier] = Field(default_factory=list, max_length=MAX_PANEL)
+    meta: dict[str, Any] = Field(default_factory=dict, repr=False, description="Echoed in the label.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, fields: Any) -> Any:
+        return {k: v for k, v in fields.items() if v is not None} if isinstance(fields, dict) else fields
+
+    @field_validator("id", mode="before", json_schema_input_type=Identifier | int)
+    @classmethod
+    def _digits(cls, value: Any) -> Any:
+        return str(value) if type(value) is int else value
+
+    @field_validator("text", mode="before")
+    @classmethod
+    def _whole_characters(cls, value: Any) -> Any:
+        """Half an emoji, as left by cutting a JavaScript string, must not keep a post from its verdict."""
+        return SURROGATE.sub("\ufffd", value) if isinstance(value, str) else value
+
+    @field_validator("meta")
+    @classmethod
+    def _can_be_echoed(cls, meta: dict[str, Any]) -> dict[str, Any]:
+        level: list[Any] = [meta]
+        for _ in range(MAX_META_DEPTH):
+            children = (c for node in level for c in (node.values() if isinstance(node, dict) else node))
+            if not (level := [child for child in children if isinstance(child, dict | list)]):
+                break
+        else:
+            raise ValueError(f"nested deeper than {MAX_META_DEPTH} levels")
+        try:
+            size = len(json.dumps(meta, ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode())
+        except ValueError:
+            raise ValueError("holds a lone surrogate or a number that is not finite") from None
+        if size > MAX_META_BYTES:
+            raise ValueError(f"larger than {MAX_META_BYTES} bytes")
+        return meta
+
+    @model_validator(mode="after")
+    def _panel_holds_annotators(self) -> Self:
+        if self.panel < len(self.annotators):
+            raise ValueError("panel_size is smaller than the number of annotators")
+        return self
+
+    @property
+    def panel(self) -> int:
+        return self.panel_size or len(self.annotators) or DEFAULT_PANEL
+
+    @classmethod
+    def of(cls, fields: Any) -> Self:
+        if not isinstance(fields, dict):
+            raise MalformedPostError("not a JSON object")
+        try:
+            return cls.model_validate(fields)
+        except ValidationError as error:
+            raise MalformedPostError(describe(error)) from None
+
+    @classmethod
+    def decode(cls, record: bytes) -> Self:
+        if len(record) > MAX_RECORD_BYTES:
+            raise MalformedPostError(f"the record has {len(record)} bytes; the limit is {MAX_RECORD_BYTES}")
+        try:
+            text = record.decode("utf-8-sig")
+        except UnicodeDecodeError as error:
+            raise MalformedPostError(f"not UTF-8 at byte {error.start}") from None
+        return cls.of(parse_json(text))
+
+    def encode(self) -> bytes:
+        return self.model_dump_json(exclude_defaults=True).encode()
+
+
+def parse_json(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        raise MalformedPostError(
+            f"not JSON: {error.msg.removesuffix(' at')} at character {error.pos}"
+        ) from None
+    except RecursionError:
+        raise MalformedPostError("the JSON is nested too deeply") from None
+    except ValueError:
+        raise MalformedPostError("the JSON holds a number with too many digits") from None
+
+
+class Evidence(BaseModel):
+    """The passage that drove the verdict, in code points of the text as sent. The end is exclusive."""
+
+    start: int
+    end: int
+
+
+class Output(BaseModel):
+    model_config = ConfigDict(json_schema_serialization_defaults_required=True)
+
+    schema_version: Literal[1] = 1
+
+
+class Label(Output):
+    """The hard verdict on a post. Its key is source:id."""
+
+    id: str
+    source: Source
+    revision: int
+    lang: str | None
+    status: Status
+    score: float | None = Field(description="The share of a panel expected to call the post sexist.")
+    action: Action
+    labels: Labels | None = Field(description="Null, like the score, unless the status is scored.")
+    evidence: Evidence | None
+    stages: list[str] = Field(description="The stages of the system that the post reached.")
+    model: str | None = Field(description="bundle/system@digest")
+    meta: dict[str, Any]
+
+    @property
+    def key(self) -> str:
+        return f"{self.source}:{self.id}"
+
+
+class Distribution(Output):
+    """The spread of a panel's votes on a scored post. Its key is source:id."""
+
+    id: str
+    source: Source
+    revision: int
+    model: str
+    panel_size: int
+    expected: Spread = Field(description="The model's vote shares: the ones to threshold.")
+    likely: Spread = Field(description="The system's best guess at this panel's votes.")
+
+
+class Verdict(Label):
+    """What `classify` prints: a label with its distribution, which is null unless the post was scored."""
+
+    distribution: Distribution | None
+
+    def label_json(self) -> str:
+        return self.model_dump_json(exclude={"distribution"})
+
+
+class DeadLetter(Output):
+    """A record that could not be judged, with its cause and position."""
+
+    cause: str
+    topic: str
+    partition: int
+    offset: int
+    key: str | None = Field(description="The record's key, in base64.")
+    value: str | None = Field(description="The record's bytes, in base64.")
+    truncated: bool = Field(description="Key or value was cut to fit. The input topic has the whole record.")

@@ -1,0 +1,1 @@
+"""A test set through the whole system, with its scores and a report."""

@@ -1,0 +1,1 @@
+"""The shared tasks' metrics and submission files."""

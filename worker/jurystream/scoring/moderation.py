@@ -1,0 +1,44 @@
+"""What a moderator wants to know of scores: whether they mean what they say, and what each threshold catches."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+BINS = 10
+
+
+def calibration(scores: np.ndarray, shares: np.ndarray) -> dict[str, Any]:
+    """Mean score against the mean share of sexist votes, in ten bins, and the mean gap between the two."""
+    bins = np.minimum((scores * BINS).astype(int), BINS - 1)
+    points = [
+        {
+            "posts": int(inside.sum()),
+            "score": float(scores[inside].mean()),
+            "share": float(shares[inside].mean()),
+        }
+        for inside in (bins == each for each in np.unique(bins))
+    ]
+    return {
+        "error": sum(p["posts"] * abs(p["score"] - p["share"]) for p in points) / len(scores),
+        "bins": points,
+    }
+
+
+def catch(flagged: Sequence[bool] | np.ndarray, shares: np.ndarray) -> dict[str, float | None]:
+    """Load, precision and recall. Sexist means that most of the panel said so. An even split counts in the load alone."""
+    marked = np.asarray(flagged, bool)
+    hits, judged, sexist = (
+        (marked & (shares > 0.5)).sum(),
+        (marked & (shares != 0.5)).sum(),
+        (shares > 0.5).sum(),
+    )
+    return {
+        "load": float(marked.mean()),
+        "precision": float(hits / judged) if judged else None,
+        "recall": float(hits / sexist) if sexist else None,
+    }
+
+
+def trade_off(scores: np.ndarray, shares: np.ndarray) -> list[dict[str, float | None]]:
+    return [{"threshold": step / 20, **catch(scores >= step / 20, shares)} for step in range(21)]

@@ -1,0 +1,1 @@
+"""Kafka: the worker, and the clients that commands use."""

@@ -1,0 +1,196 @@
+"""The Faust agent. Every input record ends as a verdict, a tombstone or a dead letter before it is committed."""
+
+import asyncio
+import logging
+import time
+from collections import Counter
+from collections.abc import Callable
+from contextlib import nullcontext
+from typing import NamedTuple
+
+from confluent_kafka import KafkaError
+from faust.types import Message, StreamT
+
+from jurystream.logs import fields
+from jurystream.messages import MalformedPostError, Post, Source, Verdict
+from jurystream.settings import Settings
+from jurystream.stream import metrics
+from jurystream.stream.dead_letters import LARGEST_VALUE, dead_letter
+from jurystream.stream.ledger import Ledger
+from jurystream.stream.patience import PatientJudge
+from jurystream.stream.publisher import Publisher, Record
+from jurystream.triton import LONG_TEXT
+
+GATHER = 0.008  # seconds that a batch waits to fill
+BATCH_CHARACTERS = 64_000
+
+log = logging.getLogger(__name__)
+
+
+class Arrival(NamedTuple):
+    """A post; a fault, for a dead letter; or neither, for a tombstone."""
+
+    message: Message
+    source: Source
+    key: str | None = None
+    post: Post | None = None
+    fault: str | None = None
+
+
+def decode(message: Message, source: Source) -> Arrival:
+    try:
+        if message.value is not None:
+            post = Post.decode(message.value)
+            return Arrival(message, source, f"{source}:{post.id}", post)
+        if not message.key or len(message.key) > 1024:
+            raise MalformedPostError("a tombstone needs the post's id as its key")
+        return Arrival(message, source, f"{source}:{message.key.decode()}")
+    except MalformedPostError as error:
+        return Arrival(message, source, fault=str(error))
+    except UnicodeDecodeError:
+        return Arrival(message, source, fault="the tombstone's key is not UTF-8")
+
+
+class Agent:
+    """Batches overlap, and long posts take a lane of their own. Records about one post stay in order."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        ledger: Ledger,
+        judge: PatientJudge,
+        publisher: Publisher,
+        fail: Callable[[BaseException], None],
+    ) -> None:
+        self.settings, self.ledger, self.judge, self.publisher, self.fail = (
+            settings,
+            ledger,
+            judge,
+            publisher,
+            fail,
+        )
+        self.tasks: set[asyncio.Task[None]] = set()
+        self.accepting = True
+        self.last_batch = 0.0
+        self._lanes = {False: asyncio.Semaphore(settings.in_flight), True: asyncio.Semaphore(1)}
+        self._latest: dict[str | None, tuple[asyncio.Task[None], bool]] = {}  # by key: its task, and if slow
+
+    async def moderate(self, stream: StreamT) -> None:
+        sources = self.settings.input_topics
+        try:
+            async for events in stream.noack().noack_take(self.settings.batch_size, within=GATHER):
+                self.last_batch = time.monotonic()
+                messages = [event.message for event in events]
+                await self._dispatch(
+                    [decode(m, sources[m.topic]) for m in messages if self.ledger.arrived(m)]
+                )
+                for event in events:  # frees Faust's own records. Commits follow the ledger
+                    event.ack()
+        except Exception as error:  # Faust would restart the agent, and lose what it had buffered
+            self.fail(error)
+            await asyncio.Future()
+
+    async def _dispatch(self, arrivals: list[Arrival]) -> None:
+        quick: list[Arrival] = []
+        characters = 0
+        for arrival in arrivals:
+            length = len(arrival.post.text) if arrival.post else 0
+            slow = length > LONG_TEXT or self._latest.get(arrival.key, (None, False))[1]
+            if characters > BATCH_CHARACTERS or (slow and any(arrival.key == other.key for other in quick)):
+                await self._launch(quick, slow=False)
+                quick, characters = [], 0
+            if slow:
+                await self._launch([arrival], slow=True)
+            else:
+                quick.append(arrival)
+                characters += length
+        if quick:
+            await self._launch(quick, slow=False)
+
+    async def _launch(self, batch: list[Arrival], slow: bool) -> None:
+        if not slow:  # waiting here lets the next batch grow
+            await self._lanes[False].acquire()
+        if not self.accepting:
+            await asyncio.Future()
+        keys = {arrival.key for arrival in batch} - {None}
+        task = asyncio.create_task(
+            self._answer(batch, {self._latest[k][0] for k in keys & self._latest.keys()}, slow)
+        )
+        self.tasks.add(task)
+        self._latest |= dict.fromkeys(keys, (task, slow))
+
+        def finished(_: object) -> None:
+            self.tasks.discard(task)
+            for key in keys:
+                if key in self._latest and self._latest[key][0] is task:
+                    del self._latest[key]
+            if not slow:
+                self._lanes[False].release()
+            if not task.cancelled() and (error := task.exception()):
+                self.fail(error)
+
+        task.add_done_callback(finished)
+
+    async def _answer(self, batch: list[Arrival], earlier: set[asyncio.Task[None]], slow: bool) -> None:
+        # 1. Judge the posts.
+        async with self._lanes[True] if slow else nullcontext():
+            batch = [arrival for arrival in batch if self.ledger.owes(arrival.message)]
+            judged = iter(
+                await self.judge([(arrival.post, arrival.source) for arrival in batch if arrival.post])
+            )
+        outcomes = [(arrival, next(judged) if arrival.post else arrival.fault) for arrival in batch]
+
+        # 2. Let earlier records about the same posts go first.
+        for task in earlier:
+            await asyncio.shield(task)
+
+        # 3. Publish, and wait for the broker. After a rebalance, a record belongs to whoever fetches it next.
+        outcomes = [outcome for outcome in outcomes if self.ledger.owes(outcome[0].message)]
+        await self.publisher.publish([record for outcome in outcomes for record in self._outputs(*outcome)])
+        for arrival, cause in outcomes:
+            if isinstance(cause, str):
+                await self._bury(arrival, cause)
+
+        # 4. Only now may the offsets be committed.
+        now = time.time()
+        for arrival, _ in outcomes:
+            self.ledger.settle(arrival.message)
+            metrics.LATENCY.observe(max(0, now - (arrival.message.timestamp or now)))
+        for source, count in Counter(arrival.source for arrival, _ in outcomes).items():
+            metrics.RECORDS.labels(source).inc(count)
+        metrics.count_verdicts([verdict for _, verdict in outcomes if isinstance(verdict, Verdict)])
+        log.debug("answered a batch", extra=fields(records=len(outcomes)))
+
+    def _outputs(self, arrival: Arrival, outcome: Verdict | str | None) -> list[Record]:
+        if isinstance(outcome, str):
+            return []
+        key, settings = str(arrival.key).encode(), self.settings
+        if outcome is None:
+            return [Record(settings.labels_topic, key, None), Record(settings.distributions_topic, key, None)]
+        records = [Record(settings.labels_topic, key, outcome.label_json().encode())]
+        if outcome.distribution:
+            records.append(
+                Record(settings.distributions_topic, key, outcome.distribution.model_dump_json().encode())
+            )
+        return records
+
+    async def _bury(self, arrival: Arrival, cause: str) -> None:
+        """Publish a dead letter, with less and less of the record until its topic takes it."""
+        message, topic, room = arrival.message, self.settings.dead_letters_topic, LARGEST_VALUE
+        place = message.topic, message.partition, message.offset
+        while True:
+            letter = dead_letter(cause, place, message.key, message.value, room)
+            record = Record(topic, ":".join(map(str, place)).encode(), letter.model_dump_json().encode())
+            if not (refused := await self.publisher.attempt([record])):
+                break
+            if room and refused[0].code() in (
+                KafkaError.MSG_SIZE_TOO_LARGE,
+                KafkaError.RECORD_LIST_TOO_LARGE,
+            ):
+                room = min(room, len(record.value or b"")) // 4
+            else:
+                await self.publisher.back_off(topic, refused[0])
+        metrics.DEAD_LETTERS.labels(arrival.source).inc()
+        log.warning(
+            "dead letter", extra=fields(cause=cause, topic=place[0], partition=place[1], offset=place[2])
+        )

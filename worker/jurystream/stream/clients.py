@@ -1,0 +1,209 @@
+"""confluent-kafka clients, set up from the settings."""
+
+import logging
+import time
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+from confluent_kafka import (
+    OFFSET_BEGINNING,
+    Consumer,
+    KafkaError,
+    KafkaException,
+    Message,
+    Producer,
+    TopicPartition,
+)
+from confluent_kafka.admin import AdminClient, NewTopic
+
+from jurystream.errors import JurystreamError
+from jurystream.messages import MAX_RECORD_BYTES
+from jurystream.settings import Settings
+
+PATIENCE = 15  # seconds
+
+
+class BrokerError(JurystreamError):
+    pass
+
+
+class BrokerAwayError(BrokerError):
+    """No broker answers. Unlike a refusal, this may pass."""
+
+
+def client_config(settings: Settings) -> dict[str, Any]:
+    config = {
+        "bootstrap.servers": settings.kafka,
+        "security.protocol": settings.kafka_protocol,
+        "ssl.ca.location": settings.kafka_ca_file,
+        "ssl.certificate.location": settings.kafka_cert_file,
+        "ssl.key.location": settings.kafka_key_file,
+        "reconnect.backoff.max.ms": 2000,
+        "socket.nagle.disable": "true",
+        "enable.metrics.push": "false",
+    }
+    if settings.kafka_password:
+        config["sasl.mechanism"] = settings.kafka_mechanism
+        config["sasl.username"] = settings.kafka_username
+        config["sasl.password"] = settings.kafka_password.get_secret_value()
+    quiet = {"logger": logging.getLogger("librdkafka"), "log_level": 2}
+    return {key: str(value) for key, value in config.items() if value is not None} | quiet
+
+
+def new_producer(settings: Settings, **overrides: Any) -> Producer:
+    """Idempotent, so that its own retries keep the order. It places keys as Java producers do."""
+    config = {
+        "enable.idempotence": True,
+        "partitioner": "murmur2_random",
+        "linger.ms": 2,
+        "batch.size": 60_000,
+        "message.max.bytes": 2 * MAX_RECORD_BYTES,
+    }
+    return Producer(client_config(settings) | config | overrides)
+
+
+def connect_admin(settings: Settings) -> tuple[AdminClient, set[str]]:
+    """A client that has reached the cluster, and the topics there."""
+    errors: list[KafkaError] = []
+    try:
+        admin = AdminClient(client_config(settings) | {"error_cb": errors.append})
+    except KafkaException as error:
+        raise BrokerError(f"Kafka settings: {error.args[0].str()}") from None
+    deadline = time.monotonic() + PATIENCE
+    while True:
+        try:
+            return admin, set(admin.list_topics(timeout=3).topics)
+        except KafkaException as error:
+            admin.poll(0)
+            causes = [cause for cause in errors if cause.code() != KafkaError._ALL_BROKERS_DOWN] or error.args
+            if refusals := [c for c in causes if c.code() in (KafkaError._AUTHENTICATION, KafkaError._SSL)]:
+                raise BrokerError(f"Kafka at {settings.kafka}: {refusals[0].str()}") from None
+            if time.monotonic() > deadline:
+                raise BrokerAwayError(f"Kafka at {settings.kafka}: {causes[-1].str()}") from None
+
+
+def create_topics(settings: Settings, names: Iterable[str] | None = None) -> None:
+    """Create those that are missing. Existing topics stay as they are."""
+    admin, existing = connect_admin(settings)
+    # Dead letters hold post text. Retention only removes closed segments, so those must roll too.
+    brief = {"retention.ms": str(settings.dead_letter_hours * 3_600_000), "segment.ms": "3600000"}
+    missing = [
+        NewTopic(
+            name,
+            settings.partitions,
+            settings.replication or -1,
+            config=brief if name == settings.dead_letters_topic else {},
+        )
+        for name in names or [*settings.input_topics, *settings.output_topics]
+        if name not in existing
+    ]
+    if not missing:
+        return
+    for name, created in admin.create_topics(missing, request_timeout=PATIENCE * 2).items():
+        try:
+            created.result()
+        except KafkaException as error:
+            if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+                raise BrokerError(f"could not create the topic {name}: {error.args[0].str()}") from None
+    deadline = time.monotonic() + PATIENCE
+    while {topic.topic for topic in missing} - connect_admin(settings)[1] and time.monotonic() < deadline:
+        time.sleep(0.1)
+
+
+@contextmanager
+def own_topics(settings: Settings) -> Iterator[Settings]:
+    """Topics and a group for one run, deleted afterwards."""
+    own = settings.with_own_topics(f"jurystream-run-{uuid.uuid4().hex[:10]}")
+    create_topics(own)
+    try:
+        yield own
+    finally:
+        admin, _ = connect_admin(own)
+        deletions = admin.delete_topics([*own.input_topics, *own.output_topics])
+        for deletion in [*deletions.values(), *admin.delete_consumer_groups([own.group]).values()]:
+            deletion.exception()
+
+
+def _partitions(consumer: Consumer, topics: Iterable[str]) -> list[TopicPartition]:
+    return [
+        TopicPartition(topic, partition, OFFSET_BEGINNING)
+        for topic in topics
+        for partition in consumer.list_topics(topic, PATIENCE).topics[topic].partitions
+    ]
+
+
+@contextmanager
+def reader(settings: Settings, topics: Iterable[str], from_start: bool) -> Iterator[Consumer]:
+    """A consumer of all partitions that joins no group and commits nothing."""
+    config = {
+        "group.id": f"{settings.group}-reader",
+        "enable.auto.commit": False,
+        "auto.offset.reset": "earliest",
+        "fetch.wait.max.ms": 100,
+    }
+    with closing(Consumer(client_config(settings) | config)) as consumer:
+        partitions = _partitions(consumer, topics)
+        if not from_start:
+            for partition in partitions:
+                partition.offset = consumer.get_watermark_offsets(partition, PATIENCE)[1]
+        consumer.assign(partitions)
+        yield consumer
+
+
+def read_to_end(settings: Settings, topics: Iterable[str]) -> Iterator[Message]:
+    """Every committed record that the topics hold."""
+    config = {
+        "group.id": f"{settings.group}-reader",
+        "enable.auto.commit": False,
+        "enable.partition.eof": True,
+    }
+    with closing(Consumer(client_config(settings) | config | {"auto.offset.reset": "earliest"})) as consumer:
+        consumer.assign(partitions := _partitions(consumer, topics))
+        unfinished = {(partition.topic, partition.partition) for partition in partitions}
+        while unfinished:
+            if (message := consumer.poll(PATIENCE * 2)) is None:
+                raise BrokerAwayError(f"Kafka at {settings.kafka} stopped answering")
+            if not (error := message.error()):
+                yield message
+            elif error.code() == KafkaError._PARTITION_EOF:
+                unfinished.discard((message.topic(), message.partition()))
+            else:
+                raise BrokerError(f"reading {message.topic()}: {error.str()}")
+
+
+class Sender:
+    """Produces records, and fails loudly unless the broker acknowledges every one."""
+
+    def __init__(self, settings: Settings, **overrides: Any) -> None:
+        limits = {"message.timeout.ms": 60_000, "queue.buffering.max.kbytes": 32_000}
+        self.producer = new_producer(settings, **limits | overrides)
+        self.acknowledged = 0
+        self.failures: list[str] = []
+
+    def send(self, topic: str, key: bytes | None, value: bytes | None, **placing: Any) -> None:
+        while not self.failures:
+            try:
+                self.producer.produce(topic, value, key, on_delivery=self._delivered, **placing)
+                self.producer.poll(0)
+                return
+            except BufferError:
+                self.producer.poll(0.1)
+        self.flush()
+
+    def _delivered(self, error: KafkaError | None, message: Message) -> None:
+        if error:
+            self.failures.append(
+                f"the record with the key {message.key()!r} on {message.topic()}: {error.str()}"
+            )
+        else:
+            self.acknowledged += 1
+
+    def flush(self) -> None:
+        while self.producer.flush(0.2):  # in short steps, so that Ctrl-C gets through
+            pass
+        if self.failures:
+            raise BrokerError(
+                f"Kafka took {self.acknowledged} records and refused {len(self.failures)}, first {self.failures[0]}"
+            )

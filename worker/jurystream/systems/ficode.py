@@ -1,0 +1,62 @@
+"""FICODE (Maoro and Geierhos, GermEval 2024): six classifiers behind gates."""
+
+import hashlib
+import math
+from bisect import bisect
+from collections.abc import Sequence
+
+import numpy as np
+
+from jurystream.messages import Labels
+from jurystream.questions import SEVERITIES
+from jurystream.stages import Case, Stages
+from jurystream.systems.ruling import Ruling
+
+STAGES = ["m1", "m2", "m3", "m4", "m5", "m6"]
+
+
+async def ficode(cases: Sequence[Case], stages: Stages) -> list[Ruling]:
+    def passing(stage: str, chances: dict[Case, float]) -> set[Case]:
+        threshold = stages.thresholds.get(f"ficode.{stage}", 0.5)
+        return {case for case, chance in chances.items() if chance >= threshold}
+
+    # Subtask 1: the paper's Figure 3.
+    m1 = await stages.chance("m1", cases)
+    bin_one = passing("m1", m1)
+    some = [case for case in cases if case in bin_one]
+    bin_maj = passing("m2", await stages.chance("m2", some))
+    bin_all = passing("m3", await stages.chance("m3", some))
+    bin_maj |= bin_all
+    most = [case for case in cases if case in bin_maj]
+    m4 = dict(zip(most, await stages.ask("m4", most), strict=True))
+    m5 = dict(zip(cases, await stages.ask("m5", cases), strict=True))
+    disagree = passing("m6", await stages.chance("m6", [case for case in cases if case not in bin_all]))
+
+    rulings = []
+    for case in cases:
+        labels: Labels = {
+            "bin_maj": case in bin_maj,
+            "bin_one": case in bin_one,
+            "bin_all": case in bin_all,
+            "multi_maj": SEVERITIES[m4.get(case, m5[case]).argmax()],
+            "disagree_bin": case in disagree,
+        }
+        # Subtask 2: Figure 4.
+        sexist = nearest_distribution(m1[case], case.post.panel)
+        drawn = weighted_random_selection(m5[case], case.post.panel, seed=case.post.id)
+        likely = {"dist_bin": {"0": 1 - sexist, "1": sexist}, "dist_multi": drawn}
+        rulings.append(Ruling(labels, likely))
+    return rulings
+
+
+def nearest_distribution(chance: float, panel: int) -> float:
+    """The Nearest Distribution Matcher: the closest share that a panel of this size can give."""
+    return math.floor(chance * panel + 0.5) / panel
+
+
+def weighted_random_selection(chances: np.ndarray, panel: int, seed: str) -> dict[str, float]:
+    """The Weighted Random Selector: one draw a seat. A hash draws the same under any library version."""
+    draws = np.frombuffer(hashlib.shake_128(seed.encode()).digest(4 * panel), "<u4") / 2**32
+    edges = chances.cumsum()[:-1].tolist()
+    votes = [bisect(edges, draw) for draw in draws.tolist()]
+    return {label: votes.count(index) / panel for index, label in enumerate(SEVERITIES)}

@@ -1,0 +1,48 @@
+"""A text under revision that remembers where each part of it came from."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable
+from typing import NamedTuple
+
+import regex
+
+
+class Edit(NamedTuple):
+    new_start: int
+    new_end: int
+    old_start: int
+    old_end: int
+
+
+class Draft:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self._rounds: list[list[Edit]] = []
+
+    def replace(self, pattern: regex.Pattern, by: str | Callable[[regex.Match], str]) -> None:
+        edits: list[Edit] = []
+        shift = 0
+
+        def record(match: regex.Match) -> str:
+            nonlocal shift
+            new = by if isinstance(by, str) else by(match)
+            start, end = match.span()
+            if len(new) != end - start:
+                edits.append(Edit(start + shift, start + shift + len(new), start, end))
+                shift += len(new) - (end - start)
+            return new
+
+        self.text = pattern.sub(record, self.text)
+        if edits:
+            self._rounds.append(edits)
+
+    def origin(self, start: int, end: int) -> tuple[int, int]:
+        """The span of the first text that became `text[start:end]`."""
+        for edits in reversed(self._rounds):
+            if index := bisect_right(edits, start, key=lambda edit: edit.new_start):
+                edit = edits[index - 1]
+                start = edit.old_start if start < edit.new_end else start - edit.new_end + edit.old_end
+            if index := bisect_left(edits, end, key=lambda edit: edit.new_start):
+                edit = edits[index - 1]
+                end = edit.old_end + max(0, end - edit.new_end)
+        return start, end
