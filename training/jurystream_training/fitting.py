@@ -51,7 +51,7 @@ def _optimiser(learner: Learner) -> torch.optim.AdamW:
     body = [weights.pop(name) for name in list(weights) if name.startswith("network.backbone.")]
     groups = [
         {"params": body, "peak": learner.fit.learning_rate},
-        {"params": list(weights.values()), "peak": HEAD_RATE},
+        {"params": list(weights.values()), "peak": max(HEAD_RATE, learner.fit.learning_rate)},
         {"params": biases, "peak": HEAD_RATE, "weight_decay": BIAS_DECAY},
     ]
     return torch.optim.AdamW(groups, weight_decay=WEIGHT_DECAY, fused=True)

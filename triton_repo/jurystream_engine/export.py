@@ -1,4 +1,4 @@
-"""Merge a bundle's encoder into its base model and compile it. Run as a process of its own: it needs torch."""
+"""Merge a bundle's encoder into its base model and compile it. It needs torch, so it runs as a child."""
 
 import hashlib
 import json
@@ -35,10 +35,14 @@ def export(encoder: Encoder, bundle: Path, target: Path) -> None:
         raise BundleError(f"{weights} is missing, or is not the file that its manifest describes")
     network, tokenizer = load_network(encoder, bundle)
     reference = Engine(encoder, tokenizer, TorchRunner(network))
-    example = tuple(map(torch.from_numpy, pad(reference.reader.windows(PROBES[:3]))))
+    # Any size of 1 in the example would be taken for a constant.
+    example = tuple(map(torch.from_numpy, pad(reference.reader.windows(["a\nb\nc", "d"]))))
     openvino = import_openvino()
-    with warnings.catch_warnings(action="ignore"):  # the tracer's, about shapes. The probes check the result
-        model = openvino.convert_model(network, example_input=example)
+    free = torch.export.Dim.AUTO
+    shapes = [dict.fromkeys(range(tensor.ndim), free) for tensor in example]
+    with warnings.catch_warnings(action="ignore"):
+        model = openvino.convert_model(torch.export.export(network, example, dynamic_shapes=shapes))
+    model.reshape({index: [-1] * tensor.ndim for index, tensor in enumerate(example)})
     draft = target.with_suffix(".part")
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir(parents=True)

@@ -85,9 +85,12 @@ class Actions(Strict):
         return self
 
 
-class Manifest(Strict):
+class Versions(BaseModel):
     format_version: int = FORMAT_VERSION
     text_version: int = TEXT_VERSION
+
+
+class Manifest(Versions, Strict):
     name: Name
     scheme: Scheme
     languages: list[str] = Field(min_length=1)
@@ -114,11 +117,11 @@ class Bundle:
                 f"{name} is no bundle: give {', '.join(shipped())} or a folder with {file.name}"
             )
         try:
+            if Versions.model_validate_json(file.read_bytes()) != Versions():
+                raise BundleError(f"{file} was written by a newer jurystream: upgrade to open it")
             manifest = Manifest.model_validate_json(file.read_bytes())
         except ValidationError as error:
             raise BundleError(f"{file}: {describe(error)}") from None
-        if (manifest.format_version, manifest.text_version) != (FORMAT_VERSION, TEXT_VERSION):
-            raise BundleError(f"{file} was written by a newer jurystream: upgrade to open it")
         return cls(path.resolve(), manifest)
 
     @cached_property

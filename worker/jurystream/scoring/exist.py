@@ -23,7 +23,7 @@ def hard_answer(ruling: Ruling, question: str) -> Any:
     return ruling.labels[question] or ([NO] if question == "categories" else NO)
 
 
-def _marks(values: Sequence[Any], labels: list[str]) -> np.ndarray:
+def marks(values: Sequence[Any], labels: list[str]) -> np.ndarray:
     return np.array(
         [[label in (v if isinstance(v, list) else [v]) for label in labels] for v in values], float
     )
@@ -37,7 +37,7 @@ def arrays(pairs: Pairs, question: str, soft: bool) -> tuple[np.ndarray, np.ndar
         gold = np.array([[item.soft[question][label] for label in labels] for item, _ in known])
         return gold, np.array([[ruling.likely[question][label] for label in labels] for _, ruling in known])
     given = [hard_answer(ruling, question) for _, ruling in known]
-    return _marks([item.hard[question] for item, _ in known], labels), _marks(given, labels)
+    return marks([item.hard[question] for item, _ in known], labels), marks(given, labels)
 
 
 def measures(gold: np.ndarray, given: np.ndarray, question: str, soft: bool) -> dict[str, float]:

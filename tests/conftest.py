@@ -1,0 +1,89 @@
+import os
+
+import pytest
+from hypothesis import settings as hypothesis
+
+from jurystream.local.kafka import LocalKafka, fetch_jars
+from jurystream.settings import PREFIX, Settings
+from tests import tiny
+from tests.rig import FragileTriton, Rig
+
+hypothesis.register_profile("quick", max_examples=150, deadline=None, derandomize=True, database=None)
+hypothesis.load_profile("quick")
+for name in [name for name in os.environ if name.startswith(PREFIX)]:
+    del os.environ[name]
+
+
+@pytest.fixture(scope="session")
+def base(tmp_path_factory):
+    return tiny.make_base(tmp_path_factory.mktemp("base"))
+
+
+@pytest.fixture(scope="session")
+def germs(base, tmp_path_factory):
+    return tiny.fit_bundle("germs", base, tmp_path_factory.mktemp("germs"))
+
+
+@pytest.fixture(scope="session")
+def exist(base, tmp_path_factory):
+    return tiny.fit_bundle("exist", base, tmp_path_factory.mktemp("exist"))
+
+
+@pytest.fixture(scope="session")
+def plain(tmp_path_factory):
+    """Settings that name no server, and leave the user's own local stack alone."""
+    cache, jars = tmp_path_factory.mktemp("cache"), fetch_jars(Settings().cache_dir)
+    (cache / jars.name).symlink_to(jars)
+    folders = {"cache_dir": cache, "data_dir": tmp_path_factory.mktemp("data")}
+    return Settings(kafka_port=0, triton_port=0, partitions=3, session_timeout=4, batch_size=32, **folders)
+
+
+def docker_answers():
+    import docker
+
+    try:
+        return docker.from_env(timeout=5).ping()
+    except docker.errors.DockerException:
+        return False
+
+
+@pytest.fixture(scope="session")
+def kafka(plain, tmp_path_factory):
+    if docker_answers():
+        from testcontainers.kafka import KafkaContainer
+
+        container = KafkaContainer().with_kraft()
+        for name, value in {
+            "GROUP_MIN_SESSION_TIMEOUT_MS": 1000,
+            "MESSAGE_MAX_BYTES": 2_097_152,
+            "TRANSACTION_STATE_LOG_REPLICATION_FACTOR": 1,
+            "TRANSACTION_STATE_LOG_MIN_ISR": 1,
+            "LOG_CLEANER_BACKOFF_MS": 500,
+        }.items():
+            container.with_env(f"KAFKA_{name}", str(value))
+        with container:
+            yield container.get_bootstrap_server()
+    else:
+        extra = {"log.cleaner.backoff.ms": "500"}
+        with LocalKafka(tmp_path_factory.mktemp("kafka"), plain.cache_dir, extra=extra) as local:
+            yield local.address
+
+
+@pytest.fixture(scope="session")
+def triton(plain, germs, exist, tmp_path_factory):
+    with FragileTriton(tmp_path_factory.mktemp("triton"), plain.but(threads=1), [germs, exist]) as server:
+        yield server
+
+
+@pytest.fixture
+def served(plain, triton):
+    """Settings for the tiny bundles on a running Triton."""
+    if not triton.alive():
+        triton.restart()
+    return plain.but(triton=triton.address, bundle=[str(bundle.path) for bundle in triton.bundles])
+
+
+@pytest.fixture
+def rig(served, kafka, tmp_path):
+    with Rig(served.but(kafka=kafka), tmp_path) as running:
+        yield running

@@ -1,0 +1,118 @@
+import asyncio
+import random
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from jurystream.bundle import Bundle, BundleError
+from jurystream.readout import MAX_BATCH, Readout
+from jurystream.triton import LONG_TEXT, Triton
+from jurystream_engine import engine as engine_module
+from jurystream_engine.engine import Engine
+from jurystream_engine.repository import compile_bundles
+from jurystream_engine.runners import CpuRunner
+from jurystream_engine.torch_runners import GraphRunner, TorchRunner
+from tests import tiny
+
+RNG = random.Random(0)
+TEXTS = ["\n".join(tiny.sentence(RNG, RNG.randrange(4)) for _ in range(1 + n % 12)) for n in range(80)]
+
+
+@pytest.fixture(scope="module")
+def compiled(plain, germs):
+    return next(iter(compile_bundles([germs], plain.cache_dir).values()))
+
+
+@pytest.fixture(scope="module")
+def engine(compiled):
+    return Engine.load(compiled, threads=1)
+
+
+def with_runner(engine, runner):
+    return Engine(engine.encoder, engine.reader.tokenizer, runner)
+
+
+@given(st.lists(st.text("ab. ", min_size=1, max_size=150).filter(str.strip), min_size=1, max_size=6))
+def test_windows_hold_every_token_once_and_none_overflows(engine, passages):
+    reader = engine.reader
+    windows = reader.windows(["\n".join(passages)])
+    expected = [
+        token for text in passages for token in reader.tokenizer.encode(text, add_special_tokens=False).ids
+    ]
+    assert [token for window in windows for token in window.ids[1:-1]] == expected
+    assert all(2 < len(window.ids) <= engine.encoder.window for window in windows)
+
+
+def test_capitals_are_read_as_the_usual_spelling_and_special_tokens_as_text(engine):
+    shouted, usual, special = engine.reader.windows(["the THUNDER rIvEr", "the thunder river", "[SEP]"])
+    assert shouted.ids == usual.ids
+    assert special.ids.count(engine.reader.closing) == 1
+
+
+def test_probabilities_match_fp32_whatever_shares_the_batch(engine, compiled):
+    reference = with_runner(engine, TorchRunner.load(compiled, engine.encoder, "cpu", half=False))
+    alone = np.concatenate([reference.probabilities([text]) for text in TEXTS])
+    assert np.abs(engine.probabilities(TEXTS) - alone).max() < 0.02
+
+
+def test_padding_to_the_graphs_shapes_changes_nothing(engine, compiled):
+    class Unrecorded(GraphRunner):
+        def record(self, inputs):
+            return lambda: self.eager.network(*inputs)
+
+    eager = TorchRunner.load(compiled, engine.encoder, "cpu", half=False)
+    bucketed = with_runner(engine, Unrecorded(eager, engine.encoder.window))
+    assert bucketed.probabilities(TEXTS) == pytest.approx(
+        with_runner(engine, eager).probabilities(TEXTS), abs=1e-4
+    )
+
+
+def test_a_runner_that_strays_from_fp32_is_passed_over(compiled, monkeypatch):
+    class Sloppy(CpuRunner):
+        def __call__(self, batch):
+            logits, *rest = super().__call__(batch)
+            return -logits, *rest
+
+    runners = [lambda: Sloppy(compiled, "f32", 1), lambda: CpuRunner(compiled, "f32", 1)]
+    monkeypatch.setattr(engine_module, "candidates", lambda *_: runners)
+    assert type(Engine.load(compiled).runner) is CpuRunner
+
+
+def test_merging_windows_in_steps_gives_the_same_as_at_once():
+    rng = np.random.default_rng(0)
+    parts = Readout(rng.normal(size=(6, 3)), rng.normal(size=(6, 1)) / 4, np.arange(12).reshape(6, 2))
+    stepwise = parts.merge(np.array([1, 0, 1, 2, 0, 2])).merge(np.zeros(3, int))
+    assert stepwise.logits == pytest.approx(parts.merge(np.zeros(6, int)).logits)
+
+
+def test_triton_takes_any_number_of_texts_and_finds_one_passage_in_a_long_post(served, germs, engine):
+    harmless = [tiny.sentence(RNG, 0) for _ in range(400)]
+    long = "\n".join([*harmless[:333], "the thunder today.", *harmless[333:]])
+    assert len(long) > 2 * LONG_TEXT
+    short = ["the sunny bus."] * (MAX_BATCH + 1)
+
+    async def ask():
+        async with Triton.connect(served) as triton:
+            return await triton.infer(next(iter(germs.models)), [long, *short])
+
+    readout = asyncio.run(ask())
+    assert readout.evidence[0].tolist() == [333, 333]
+    assert readout.logits[-1] == pytest.approx(engine.read(short[:1]).logits[0], abs=0.2)
+
+
+def test_weights_that_do_not_match_their_manifest_are_refused(germs, tmp_path, capfd):
+    (tmp_path / "manifest.json").write_bytes((germs.path / "manifest.json").read_bytes())
+    (tmp_path / "main.safetensors").write_bytes(b"other")
+    with pytest.raises(BundleError):
+        compile_bundles([Bundle.open(tmp_path)], tmp_path / "cache")
+    assert "not the file that its manifest describes" in capfd.readouterr().err
+
+
+def test_the_worker_imports_no_torch_and_openvino_no_telemetry():
+    check = "import jurystream.cli, jurystream.commands.worker, sys; assert 'torch' not in sys.modules\n"
+    check += "from jurystream_engine.runners import *; import_openvino(); assert not sys.modules['openvino_telemetry']"
+    assert subprocess.run([sys.executable, "-c", check]).returncode == 0

@@ -1,0 +1,147 @@
+"""Whatever is on an input topic ends as a verdict, a tombstone or a dead letter."""
+
+import base64
+import json
+import shutil
+import subprocess
+
+import psutil
+import pytest
+
+from jurystream.stream.clients import Sender, new_producer, read_to_end
+from tests.rig import cli, json_lines, until
+
+
+def test_bad_records_become_dead_letters_and_no_post_text_reaches_the_logs(rig, triton):
+    rig.configure(rig.settings.dead_letters_topic, "max.message.bytes", 20_000)
+    worker = rig.worker(log_level="debug")
+    bad = {
+        b'{"id": 1, "text": "PRIVATE\xff"}': "not UTF-8",
+        b"PRIVATE": "not JSON",
+        b'{"id": 2, "text": ["PRIVATE"]}': "text:",
+        b"[" * 100_000: "nested",
+        json.dumps({"id": 3, "text": "PRIVATE " * 125_000}).encode(): "100000 characters",
+        b'{"id": 4, "text": "PRIVATE poison", "lang": "de"}': "raised ValueError",
+        None: "tombstone",
+    }
+    for value in bad:
+        rig.produce(None, value, partition=0)
+        rig.produce(None, rig.post(f"odd{len(rig.sent)}", text="PRIVATE \ud83d \0 thunder"), partition=0)
+    rig.send(20)
+    rig.accounted_for(dead=len(bad))
+    for letter in rig.letters():
+        value, cause = list(bad.items())[letter["offset"] // 2]
+        kept = letter["value"] and base64.b64decode(letter["value"])
+        assert cause in letter["cause"]
+        assert value.startswith(kept) if letter["truncated"] else kept == value
+    until(lambda: rig.committed() == len(bad) + len(rig.sent))
+
+    metrics = worker.get("/metrics")[1]
+    assert f'jurystream_dead_letters_total{{source="forum"}} {len(bad)}.0' in metrics
+    assert all(
+        f"\njurystream_{name}" in metrics for name in ("records", "latency", "stage_posts", "verdicts")
+    )
+    until(lambda: "\njurystream_lag_records{" in worker.get("/metrics")[1])
+    listening = [
+        c.laddr.ip for c in psutil.Process(worker.process.pid).net_connections() if c.status == "LISTEN"
+    ]
+    assert listening == ["127.0.0.1"]
+    worker.stop()
+    assert {"debug", "warning"} <= {line["level"] for line in json_lines(worker.log.read_text())}
+    assert "private" not in (worker.log.read_text() + triton.log.read_text()).lower()
+
+
+def test_edits_and_deletions_keep_their_order_and_a_huge_post_does_not_hold_up_the_others(rig):
+    huge = " ".join(f"the river {number}." for number in range(6000))
+    for value in (rig.post("a", text=huge), rig.post("a", revision=1), None, rig.post("a", revision=2), None):
+        rig.produce(b"a", value, partition=0)
+    rig.produce(b"b", rig.post("b"), partition=0)
+    rig.sender.flush()
+    rig.worker()
+    until(lambda: len(rig.labels()) == 6)
+    assert rig.labels()[0][0] == "forum:b"
+    for topic in rig.settings.output_topics[:2]:
+        until(lambda topic=topic: len(rig.read(topic)) == 6)
+        assert [value and value["revision"] for key, value in rig.read(topic) if key == "forum:a"] == [
+            0,
+            1,
+            None,
+            2,
+            None,
+        ]
+
+
+def test_compressed_and_transactional_input_is_read_and_aborted_records_are_not(rig):
+    topic = rig.settings.forum_topic
+    for codec in ("gzip", "snappy", "lz4", "zstd"):
+        sender = Sender(rig.settings, **{"compression.type": codec})
+        sender.send(topic, None, rig.post(codec, text="the bus " * 50), partition=0)
+        sender.flush()
+    producer = new_producer(rig.settings, **{"transactional.id": rig.settings.group})
+    producer.init_transactions(60)
+    for number in range(21):
+        producer.begin_transaction()
+        producer.produce(
+            topic, b'{"id": "aborted", "text": "a"}' if number % 2 else rig.post(f"t{number}"), partition=0
+        )
+        producer.flush()
+        (producer.abort_transaction if number % 2 else producer.commit_transaction)()
+    rig.worker()
+    rig.accounted_for()
+    until(lambda: rig.committed() >= 4 + 2 * 21 - 1)
+    assert "forum:aborted" not in dict(rig.labels())
+
+
+def test_commits_keep_up_on_a_compacted_topic(rig):
+    topic, produced = rig.settings.forum_topic, 0
+    for name, value in {
+        "cleanup.policy": "compact",
+        "segment.ms": 100,
+        "min.cleanable.dirty.ratio": 0,
+    }.items():
+        rig.configure(topic, name, value)
+
+    def compacted():
+        nonlocal produced
+        for key in ("again", f"once{produced}") * 2:
+            rig.produce(key.encode(), rig.post(key), partition=0)
+            produced += 1
+        rig.sender.flush()
+        return sum(1 for _ in read_to_end(rig.settings, [topic])) < produced - 8
+
+    until(compacted)
+    rig.worker()
+    rig.accounted_for()
+    until(lambda: rig.committed() == produced)
+
+
+def test_dead_letters_are_sent_again_unless_their_post_was_edited_or_deleted(rig, triton):
+    rig.worker()
+    for key in ("kept", "edited", "deleted"):
+        rig.produce(key.encode(), json.dumps({"id": key, "text": "poison", "lang": "de"}).encode())
+    rig.produce(b"edited", rig.post("edited", revision=1))
+    rig.produce(b"deleted", None)
+    rig.sender.flush()
+    rig.accounted_for(dead=3)
+    assert len(json_lines(cli(rig.settings, "dead-letters").stdout)) == 3
+    triton.cure.touch()
+    rig.callback(triton.cure.unlink)
+    for expected in (1, 0):
+        outcomes = [
+            line["outcome"] for line in json_lines(cli(rig.settings, "dead-letters", "--resend").stdout)
+        ]
+        assert outcomes.count("sent again") == expected
+    until(lambda: "forum:kept" in dict(rig.labels()))
+    assert dict(rig.labels())["forum:deleted"] is None
+
+
+@pytest.mark.skipif(not shutil.which("kcat"), reason="kcat is not installed")
+def test_kcat_produces_a_post_and_reads_its_verdict(rig):
+    rig.worker()
+    kcat = ["kcat", "-b", rig.settings.kafka]
+    subprocess.run([*kcat, "-P", "-t", rig.settings.forum_topic], input=rig.post(17) + b"\n", check=True)
+    output = subprocess.check_output(
+        [*kcat, "-C", "-t", rig.settings.labels_topic, "-c", "1", "-K", " "], timeout=90
+    )
+    key, _, label = output.partition(b" ")
+    assert (key, json.loads(label)["id"]) == (b"forum:17", "17")

@@ -1,0 +1,110 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from jurystream.language import language_of
+from jurystream.text import model_input, prepare
+
+S = "Frauen gehören an den Herd."
+AWKWARD = st.lists(
+    st.sampled_from([*"aF4 .!\n>@#<&;\u200b\u0308\ud83d\0а😂", "<b>", "</p>", "&amp;", "https://", "<!--"])
+    | st.characters()
+).map("".join)
+
+
+def read(text, html=False, lang="de"):
+    return model_input(prepare(text, html).passages, lang)
+
+
+@pytest.mark.parametrize(
+    "disguise",
+    [
+        "Fr\u200bau\u00aden geh\u2060ören an den Herd.",
+        "Frаuеn gеhören an den Нerd.",
+        "F r a u e n gehören an den H.e.r.d.",
+        "F r a u e n  g e h ö r e n  a n  d e n  H e r d.",
+        "Fr4uen geh\u00f6r3n an den H3rd.",
+        "Frauen geho\u0308ren an den Herd.",
+        "𝐅𝐫𝐚𝐮𝐞𝐧 gehören an den Ｈｅｒｄ.",
+        "F̷r̶a̵u̷e̴n̴ gehören an den Herd.",
+        "Fraaaaauen gehören an den Herd.",
+        "@anna_b: Frauen gehören an den Herd. https://example.org/a?b=1",
+        "Frauen gehören\u00a0an den Herd. www.example.org {USER}",
+        "Fra\0uen gehören an den Herd.",
+    ],
+)
+def test_a_disguise_reads_as_the_plain_sentence(disguise):
+    assert read(disguise) == S
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        "Fr<b>au</b>en geh&ouml;ren an den Herd.",
+        '<p>Fr<i title=">">a</i>u<!-- > -->en gehören\nan den Herd.</p>',
+    ],
+)
+def test_markup_inside_a_word_is_dropped_and_the_span_is_in_the_text_as_sent(markup):
+    text = f"<p>Guten Tag 😀</p>{markup}"
+    prepared = prepare(text, html=True)
+    assert prepared.passages[1].text == S
+    start, end = prepared.span(prepared.passages[1], prepared.passages[1])
+    assert text[start:end] == markup.removeprefix("<p>").removesuffix("</p>")
+
+
+@pytest.mark.parametrize(
+    "text", ["Das kostet 50 Euro, z. B. am 3. Mai.", "Covid19 und 1 < 2", "Женщины умеют всё"]
+)
+def test_ordinary_text_is_left_alone(text):
+    assert read(text) == text
+
+
+def test_emoji_are_spelt_out_in_the_language_of_the_post():
+    assert "schwein" in read("Du 🐷🐷🐷")
+    assert read("You 🐷🐷🐷", lang="en").count("pig") == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "html"), [("> Zitat\nAntwort", False), ("<blockquote><p>Zitat</p></blockquote>Antwort", True)]
+)
+def test_quoted_passages_are_marked(text, html):
+    assert [(p.text, p.quoted) for p in prepare(text, html).passages] == [("Zitat", True), ("Antwort", False)]
+
+
+@pytest.mark.parametrize("text", ["", " \n\t", "\u200b\u3164", "@anna https://example.org"])
+def test_a_post_with_nothing_to_read_has_no_passages(text):
+    assert prepare(text).passages == []
+
+
+def test_every_word_of_a_run_on_post_is_in_a_passage():
+    words = [f"wort{number}2" for number in range(3000)]
+    assert read(" ".join(words)).split() == words
+
+
+@given(AWKWARD, st.booleans())
+def test_passages_are_clean_lines_with_spans_in_order(text, html):
+    prepared = prepare(text, html)
+    spans = [prepared.span(passage, passage) for passage in prepared.passages]
+    assert all(0 <= start < end <= len(text) for start, end in spans)
+    assert spans == sorted(spans)
+    lines = model_input(prepared.passages, "de").encode().split(b"\n")
+    assert len(lines) == max(1, len(spans))
+
+
+@pytest.mark.parametrize(
+    ("declared", "text", "default", "lang"),
+    [
+        ("de-AT", "This is plainly English.", "en", "de"),
+        ("DE", "x", "en", "de"),
+        ("pt_BR", "x", "de", "pt"),
+        (None, "The weather will be better tomorrow.", "de", "en"),
+        (None, "MAÑANA VA A LLOVER TODO EL DÍA", "de", "es"),
+        ("und", "F r a u e n gehören an den H3rd.", "en", "de"),
+        (None, "lol", "de", "de"),
+        (None, "lol", "es", "es"),
+        (None, "Je trouve cet article très intéressant.", "de", "fr"),
+        (None, "Это очень интересная статья.", "de", "ru"),
+    ],
+)
+def test_language(declared, text, default, lang):
+    assert language_of(declared, prepare(text).passages, default, ["de", "en", "es"]) == lang

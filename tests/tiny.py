@@ -1,0 +1,96 @@
+"""Real but tiny encoders, and made-up corpora in the shared tasks' formats to fit them on."""
+
+import json
+import random
+import string
+
+from jurystream.bundle import Base
+from jurystream.corpus.read import Reading, load_items
+from jurystream.questions import CATEGORIES, SEVERITIES
+
+# A marker word says how many of a panel object. It stands in for sexism, so that a tiny model can learn it.
+MARKERS = ["sunny", "murky", "stormy", "thunder"]
+FILLER = ["the", "bus", "tree", "river", "table", "green", "walks", "today", "paper", "window"]
+OBJECTING = {"germs": [0, 1, 4, 5], "exist": [0, 2, 4, 6]}
+
+
+def make_base(folder):
+    import torch
+    from transformers import BertConfig, BertModel, BertTokenizer
+
+    letters = string.ascii_letters + string.digits + string.punctuation
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *MARKERS, *FILLER, *letters]
+    vocabulary = {word: index for index, word in enumerate([*words, *(f"##{char}" for char in letters)])}
+    BertTokenizer(vocab=vocabulary, do_lower_case=False).save_pretrained(folder)
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 32}
+    BertModel(BertConfig(vocab_size=len(vocabulary), **sizes)).save_pretrained(folder)
+    return Base(model=str(folder))
+
+
+def sentence(rng, level):
+    words = [*rng.choices(FILLER, k=rng.randint(2, 5)), MARKERS[level]]
+    rng.shuffle(words)
+    return " ".join(words) + "."
+
+
+def germs_rows(count, seed=0):
+    rng = random.Random(seed)
+    for index in range(count):
+        level = index % 4
+        votes = [SEVERITIES[level if seat < OBJECTING["germs"][level] else 0] for seat in range(5)]
+        annotations = [{"user": f"A00{seat}", "label": label} for seat, label in enumerate(votes)]
+        yield {"id": f"g{seed}x{index}", "text": sentence(rng, level), "annotations": annotations}
+
+
+def exist_rows(count, memes, seed=0):
+    rng = random.Random(seed)
+    for index in range(count):
+        level, first = index % 4, 4 if memes else 1
+        yes = [seat < OBJECTING["exist"][level] for seat in range(6)]
+        intention = "DIRECT" if level == 3 else "JUDGEMENTAL"
+        row = {
+            "id_EXIST": str(100_000 * first + 10_000 * seed + index),
+            "lang": ["en", "es"][index // 4 % 2],
+            "text" if memes else "tweet": sentence(rng, level),
+            "number_annotators": 6,
+            f"labels_task{first}": ["YES" if vote else "NO" for vote in yes],
+            f"labels_task{first + 1}": [intention if vote else "-" for vote in yes],
+            f"labels_task{first + 2}": [[CATEGORIES[level] if vote else "-"] for vote in yes],
+        }
+        people = {"gender_annotators": list("FFFMMM"), "age_annotators": ["18-22", "23-45", "46+"] * 2}
+        yield row if memes else row | people
+
+
+def write_lines(path, rows):
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
+
+
+def write_exist(path, rows):
+    path.write_text(json.dumps({row["id_EXIST"]: row for row in rows}, indent=1))
+    return path
+
+
+def shrunk(name, base, **changes):
+    """A shipped recipe on the tiny base."""
+    from jurystream_training.recipe import load_recipe
+
+    recipe = load_recipe(name)
+    small = {"base": base, "frozen_layers": 0, "window": 48, "learning_rate": 1e-2, "batch_size": 8}
+    small |= {"epochs": 3, "typos": 0, "harmless": 0, "dropout": 0} | changes
+    encoders = {key: fit.model_copy(update=small) for key, fit in recipe.encoders.items()}
+    return recipe.model_copy(update={"name": f"tiny-{name}", "encoders": encoders, "validation_share": 0.15})
+
+
+def fit_bundle(name, base, folder, **changes):
+    from jurystream_training.train import train
+
+    recipe, ordinary = shrunk(name, base, **changes), []
+    if recipe.scheme == "germs":
+        files = [write_lines(folder / "train.jsonl", germs_rows(280))]
+        posts = ({"text": row["text"], "lang": "de"} for row in germs_rows(60, seed=9))
+        ordinary = load_items([write_lines(folder / "ordinary.jsonl", posts)], Reading())
+    else:
+        files = [write_exist(folder / f"{memes}.json", exist_rows(140, memes)) for memes in (False, True)]
+    return train(recipe, load_items(files, Reading()), ordinary, folder / "bundle", folder / "work")
