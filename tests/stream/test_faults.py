@@ -70,7 +70,7 @@ def test_a_post_that_kills_the_model_is_isolated_and_its_batch_goes_on(rig, trit
     rig.produce(b"x", b'{"id": "x", "text": "segfault", "lang": "de"}', partition=0)
     rig.produce(b"y", rig.post("y"), partition=0)
     rig.sender.flush()
-    rig.worker()
+    rig.worker(wait=False)
 
     def supervised():
         if not triton.alive():

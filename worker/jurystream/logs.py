@@ -54,6 +54,7 @@ def configure(level: str) -> None:
         force=True,
     )
     logging.getLogger("jurystream").setLevel(level.upper())
+    logging.getLogger("jurystream.stream.consumer").setLevel(logging.getLogger().level)  # Faust, subclassed
     logging.getLogger("asyncio").addFilter(_first_line)
     logging.getLogger("mode.timers").setLevel(logging.ERROR)
 

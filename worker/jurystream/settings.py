@@ -198,6 +198,13 @@ class Settings(BaseSettings):
         }
         return self.but(group=name, health_port=0, **topics)
 
+    def private_triton(self) -> Self:
+        """For a Triton that only this command uses."""
+        return self.but(host="127.0.0.1", triton_port=0, triton_metrics_port=None, triton_cert_file=None)
+
+    def with_local_triton(self, address: str) -> Self:
+        return self.but(triton=address, triton_tls=False, triton_ca_file=None)
+
     def open_bundles(self) -> list[Bundle]:
         return [Bundle.open(name) for name in dict.fromkeys(self.bundle or shipped())]
 

@@ -11,6 +11,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
+import psutil
+
 from jurystream.errors import JurystreamError
 
 PR_SET_PDEATHSIG = 1
@@ -84,6 +86,12 @@ class Service:
 
     def alive(self) -> bool:
         return self.process is not None and self.process.poll() is None
+
+    def processes(self) -> list[psutil.Process]:
+        """The server, then its children."""
+        assert self.process
+        server = psutil.Process(self.process.pid)
+        return [server, *server.children()]
 
     def stop(self, kill: bool = False) -> None:
         if process := self.process:

@@ -61,11 +61,8 @@ class Stack(ExitStack):
         if all(model in running.get("models", []) for bundle in bundles for model in bundle.models):
             address = running["address"]
         else:
-            private = settings.but(
-                host="127.0.0.1", triton_port=0, triton_metrics_port=None, triton_cert_file=None
-            )
-            address = self.run(LocalTriton(self.scratch, private, bundles)).address
-        self.settings = settings.but(triton=address, triton_tls=False, triton_ca_file=None)
+            address = self.run(LocalTriton(self.scratch, settings.private_triton(), bundles)).address
+        self.settings = settings.with_local_triton(address)
         return bundles
 
     def own_triton(self, bundles: Sequence[Bundle], log: bool) -> str:

@@ -74,8 +74,7 @@ class LocalTriton(Service):
             command.append(f"--grpc-server-key={settings.triton_key_file}")
         # Triton opens its port once every model has loaded and warmed up.
         self.spawn(command, _environment(), lambda: listening(self.address))
-        assert self.process
-        self.stubs = psutil.Process(self.process.pid).children()
+        self.stubs = self.processes()[1:]
 
     def alive(self) -> bool:
         """Triton goes on reporting ready when a model's process has died, so look at those too."""

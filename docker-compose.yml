@@ -1,0 +1,66 @@
+# docker compose --profile gpu up --scale worker=2      (or --profile cpu)
+name: jurystream
+
+x-triton: &triton
+  build: { context: ., dockerfile: triton_repo/Dockerfile, target: triton }
+  environment:
+    JURYSTREAM_HOST: 0.0.0.0 # inside the compose network only
+  shm_size: 1gb
+  init: true
+  restart: unless-stopped # `serve` itself restarts a Triton whose model process has died
+  volumes: [models:/cache]
+  networks:
+    default: { aliases: [triton] }
+
+services:
+  kafka:
+    image: apache/kafka:4.2.0
+    restart: unless-stopped
+    ports: ["127.0.0.1:9092:9092"]
+    volumes: [topics:/var/lib/kafka/data]
+    environment:
+      KAFKA_NODE_ID: 1
+      KAFKA_PROCESS_ROLES: broker,controller
+      KAFKA_CONTROLLER_QUORUM_VOTERS: 1@localhost:9093
+      KAFKA_CONTROLLER_LISTENER_NAMES: CONTROLLER
+      KAFKA_LISTENERS: HOST://:9092,INTERNAL://:19092,CONTROLLER://localhost:9093
+      KAFKA_ADVERTISED_LISTENERS: HOST://127.0.0.1:9092,INTERNAL://kafka:19092
+      KAFKA_LISTENER_SECURITY_PROTOCOL_MAP: HOST:PLAINTEXT,INTERNAL:PLAINTEXT,CONTROLLER:PLAINTEXT
+      KAFKA_INTER_BROKER_LISTENER_NAME: INTERNAL
+      KAFKA_LOG_DIRS: /var/lib/kafka/data
+      KAFKA_AUTO_CREATE_TOPICS_ENABLE: "false"
+      KAFKA_OFFSETS_TOPIC_REPLICATION_FACTOR: 1
+      KAFKA_TRANSACTION_STATE_LOG_REPLICATION_FACTOR: 1
+      KAFKA_TRANSACTION_STATE_LOG_MIN_ISR: 1
+
+  triton-gpu:
+    <<: *triton
+    profiles: [gpu]
+    deploy:
+      resources:
+        reservations:
+          devices: [{ driver: nvidia, count: 1, capabilities: [gpu] }]
+
+  triton-cpu:
+    <<: *triton
+    profiles: [cpu]
+
+  worker: # it waits for Kafka and Triton by itself, and ends if it stalls
+    build: { context: ., dockerfile: triton_repo/Dockerfile, target: worker }
+    restart: unless-stopped
+    init: true
+    stop_grace_period: 20s
+    depends_on: [kafka]
+    environment:
+      JURYSTREAM_KAFKA: kafka:19092
+      JURYSTREAM_TRITON: triton:8001
+      JURYSTREAM_HOST: 0.0.0.0
+      JURYSTREAM_HEALTH_PORT: 9464
+    healthcheck:
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:9464/ready')"]
+      interval: 15s
+      start_period: 10m
+
+volumes:
+  topics:
+  models:

@@ -1,0 +1,17 @@
+# Build from the repository's root. The wheels bring tritonserver and the CUDA libraries with them.
+FROM python:3.12-slim-bookworm AS base
+RUN useradd --create-home jurystream && install -d -o jurystream /cache
+ENV JURYSTREAM_CACHE_DIR=/cache HF_HOME=/cache/huggingface
+COPY . /source
+
+FROM base AS worker
+RUN pip install --no-cache-dir /source
+USER jurystream
+ENTRYPOINT ["jurystream"]
+CMD ["worker"]
+
+FROM base AS triton
+RUN pip install --no-cache-dir '/source[local]'
+USER jurystream
+ENTRYPOINT ["jurystream"]
+CMD ["serve"]
