@@ -88,9 +88,7 @@ class Chaos:
         labels = rig.counts[rig.settings.labels_topic]
         print(f"faults {len(faults)}, posts in {len(rig.sent)}, verdicts out {labels.total()}")
         print(f"duplicates {labels.total() - len(labels)}, lost {len(rig.missing())}")
-        print(
-            f"bad records {self.bad}, dead letters {len(rig.letters())}, workers that ended themselves {self.restarts}"
-        )
+        print(f"bad records {self.bad}, dead letters {len(rig.letters())}, worker exits {self.restarts}")
         return not rig.missing() and len(rig.letters()) == self.bad
 
 

@@ -26,7 +26,7 @@ def germs(base, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def exist(base, tmp_path_factory):
-    return tiny.fit_bundle("exist", base, tmp_path_factory.mktemp("exist"))
+    return tiny.fit_bundle("exist", base, tmp_path_factory.mktemp("exist"), epochs=6)
 
 
 @pytest.fixture(scope="session")

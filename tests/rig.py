@@ -26,6 +26,8 @@ _read = Engine.read
 def read(self, texts):
     if any("poison" in text for text in texts) and not Path({cure!r}).exists():
         raise ValueError(texts)
+    if max(map(len, texts)) > 30 and Path({cramped!r}).exists():
+        raise MemoryError
     if any("segfault" in text for text in texts):
         os._exit(1)
     time.sleep({pause} * sum(map(len, texts)))
@@ -36,7 +38,7 @@ Engine.read = read
 
 
 class FragileTriton(LocalTriton):
-    """Its models raise on "poison", die on "segfault", and take their time, so that faults land in mid-batch."""
+    """Its models raise on "poison", die on "segfault", and are slow, so that faults land in mid-batch."""
 
     pause = 5e-5  # seconds for each character
 
@@ -44,10 +46,17 @@ class FragileTriton(LocalTriton):
     def cure(self):
         return self.folder / "cured"
 
+    @property
+    def cramped(self):
+        return self.folder / "cramped"
+
     def prepare(self, models):
         super().prepare(models)
         for file in models.glob("*/1/model.py"):
-            file.write_text(file.read_text() + FRAGILE.format(cure=str(self.cure), pause=self.pause))
+            file.write_text(
+                file.read_text()
+                + FRAGILE.format(cure=str(self.cure), cramped=str(self.cramped), pause=self.pause)
+            )
 
 
 def until(condition, seconds=90):

@@ -27,6 +27,16 @@ def test_a_wrong_setting_fails_with_its_cause_and_no_secret(monkeypatch, name, v
     assert "hunter2" not in str(caught.value)
 
 
+def test_the_service_links_of_kubernetes_are_no_settings(monkeypatch):
+    for name, value in {
+        "TRITON_PORT": "tcp://127.0.0.1:1",
+        "SERVICE_HOST": "x",
+        "PORT_80_TCP_PORT": "80",
+    }.items():
+        monkeypatch.setenv(PREFIX + name, value)
+    assert Settings.load().triton_port == 8001
+
+
 def test_a_child_process_gets_the_same_settings(monkeypatch):
     secret = {"kafka_protocol": "SASL_SSL", "kafka_username": "me", "kafka_password": "hunter2"}
     settings = Settings.load(bundle=["a,b", "c"], review_from="0.3,de=0.5", screen=False, **secret)

@@ -5,7 +5,7 @@ import io
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from jurystream.corpus.read import Reading, load_items, stream_items
@@ -38,6 +38,7 @@ def read(tmp_path_factory):
         ("a.tsv.gz", gzip.compress("id\ttext\n1\tGrüße, alle\nid\ttext\n2\tZwei\n".encode(), mtime=0)),
         ("a.jsonl", "\n" + "\r\n\r\n".join(map(json.dumps, ROWS))),
         ("a.json", json.dumps(ROWS, indent=2)),
+        ("piped", "id;text\n1;Grüße, alle\n2;Zwei"),
         ("export", json.dumps(ROWS)),
     ],
 )
@@ -62,12 +63,16 @@ def test_columns_and_the_encoding_can_be_named(read):
 def test_votes_may_share_a_cell_or_take_a_row_each(read):
     items = read("a.csv", "id,text,label\n1,a,yes;no;TRUE\n2,b,1.0\n2,b,not sexist\n3,c,\n")
     assert [item.share for item in items] == [2 / 3, 0.5, None]
+    assert [item.share for item in read("a.csv", "text,moderator,vote\na,m1,1\na,m2,0\n")] == [0.5]
 
 
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
         ("a.csv", "nr,beitrag\n1,a\n", "--text-column"),
+        ("a.csv", "id,inhalt,typ\n1,a,comment\n2,b,post\n", "--text-column"),
+        ("a.txt", "a\tOTHER\nb\tOTHER\nc\tOTHER\n", "no header"),
+        ("a.tsv", 'id\ttext\n1\t"a\n2\tb"\n', "--no-quoting"),
         ("a.csv", "id,post,body\n1,a,b\n", "--text-column"),
         ("a.csv", "id,text\n1,a, b\n", "line 2: more cells"),
         ("a.csv", 'id,text\n1,"a\n2,b\n', "line 2"),
@@ -94,6 +99,7 @@ def test_posts_come_before_the_rest_of_the_file_is_read(tmp_path):
 
 @given(st.lists(st.text(st.sampled_from('aä ,;\t"\r\n|')), min_size=1, max_size=4), st.sampled_from(",;\t"))
 def test_what_a_spreadsheet_writes_is_read_back(read, texts, separator):
+    assume(separator != "\t" or not any("\t" in text and "\n" in text for text in texts))  # ambiguous
     file = io.StringIO()
     csv.writer(file, delimiter=separator).writerows([("id", "text"), *enumerate(texts)])
     assert [item.post.text.strip() for item in read("a.csv", file.getvalue())] == [

@@ -114,5 +114,6 @@ def test_weights_that_do_not_match_their_manifest_are_refused(germs, tmp_path, c
 
 def test_the_worker_imports_no_torch_and_openvino_no_telemetry():
     check = "import jurystream.cli, jurystream.commands.worker, sys; assert 'torch' not in sys.modules\n"
-    check += "from jurystream_engine.runners import *; import_openvino(); assert not sys.modules['openvino_telemetry']"
+    check += "from jurystream_engine.runners import *; import_openvino()\n"
+    check += "assert not sys.modules['openvino_telemetry']"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0

@@ -6,6 +6,7 @@ import time
 from types import SimpleNamespace
 
 import pytest
+from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
 
 from jurystream.local.kafka import LocalKafka
 from jurystream.stream import health
@@ -40,7 +41,7 @@ def test_a_worker_waits_out_tritons_absence_with_bounded_memory_and_stops_when_t
     stays, leaves = rig.worker(), rig.worker()
     rig.in_mid_stream()
     triton.stop(kill=True)
-    rig.send(2 * MOST_RECORDS)
+    rig.send(MOST_RECORDS + 1500)
     until(lambda: leaves.get("/ready")[0] == 503)
     leaves.process.terminate()
     assert leaves.process.wait(15) == 0
@@ -74,13 +75,35 @@ def test_a_post_that_kills_the_model_is_isolated_and_its_batch_goes_on(rig, trit
 
     def supervised():
         if not triton.alive():
-            time.sleep(2)
             triton.restart()
         return rig.letters()
 
     until(supervised, 180)
     rig.accounted_for(dead=1)
     assert rig.letters()[0]["offset"] == 0
+
+
+def test_a_model_that_fails_on_every_real_post_is_an_outage_and_buries_none(rig, triton):
+    worker = rig.worker()
+    triton.cramped.touch()  # like a GPU out of memory: only the shortest texts pass
+    rig.callback(triton.cramped.unlink, missing_ok=True)
+    for key in "abc":
+        rig.produce(None, rig.post(key, text="the bus today. " * 3 + "the green river walks to the window."))
+    rig.sender.flush()
+    until(lambda: "waiting for Triton" in worker.log.read_text())
+    triton.cramped.unlink()
+    rig.accounted_for()
+
+
+def test_posts_are_judged_though_the_committed_offset_lies_beyond_the_end_of_the_log(rig):
+    beyond = [TopicPartition(rig.settings.forum_topic, partition, 1000) for partition in range(3)]
+    rig.worker().stop()
+    request = [ConsumerGroupTopicPartitions(rig.settings.group, beyond)]
+    rig.admin.alter_consumer_group_offsets(request)[rig.settings.group].result()
+    rig.send(30)
+    rig.worker()
+    rig.accounted_for()
+    until(lambda: rig.committed() == 30)
 
 
 def test_a_rejected_write_is_tried_again_and_not_committed_meanwhile(rig):

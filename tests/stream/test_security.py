@@ -31,7 +31,8 @@ def secured(plain, germs, tmp_path_factory):
     login = f'org.apache.kafka.common.security.plain.PlainLoginModule required user_worker="{PASSWORD}";'
     extra = {
         "listeners": ",".join(f"{protocol}://127.0.0.1:{port}" for protocol, port in ports.items()),
-        "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SSL:SSL,SASL_SSL:SASL_SSL",
+        "listener.security.protocol.map": "CONTROLLER:PLAINTEXT,"
+        + ",".join(f"{p}:{p}" for p in ["PLAINTEXT", *ports]),
         "sasl.enabled.mechanisms": "PLAIN",
         "listener.name.sasl_ssl.plain.sasl.jaas.config": login,
         "ssl.client.auth": "required",
@@ -70,9 +71,4 @@ def test_a_wrong_password_or_an_untrusted_server_fails_at_start_with_the_cause(s
     assert "Authentication failed" in refused
     assert "horse" not in refused
     assert "certificate" in cli(settings.but(kafka_ca_file=stranger), "worker", fails=True).stderr
-    assert (
-        "handshake"
-        in cli(
-            settings.but(triton_ca_file=stranger), "classify", "-", stdin="the bus", fails=True
-        ).stderr.lower()
-    )
+    assert "CERTIFICATE" in cli(settings.but(triton_ca_file=stranger), "worker", fails=True).stderr

@@ -14,7 +14,7 @@ from jurystream_training.lessons import LESSONS
 
 
 def judged(scheme, script, posts, source="forum", thresholds=None, **settings):
-    """`script` maps a text to {stage: probabilities}; one number is the chance of yes. Returns verdicts and calls."""
+    """Verdicts and calls. `script` maps a text to {stage: probabilities, or the chance of yes}."""
     lessons, calls = LESSONS[scheme], {}
     stages = [Stage(name=name, labels=x.labels, multi_label=x.multi_label) for name, x in lessons.items()]
     encoders = [

@@ -27,6 +27,10 @@ def read(text, html=False, lang="de"):
         "Frauen geho\u0308ren an den Herd.",
         "𝐅𝐫𝐚𝐮𝐞𝐧 gehören an den Ｈｅｒｄ.",
         "F̷r̶a̵u̷e̴n̴ gehören an den Herd.",
+        "F  r  a  u  e  n gehören an den H,e,r,d.",
+        "Fr**au**en\u3164gehööören an den Herd.",
+        "\u202e" + S[::-1],
+        "@Frauen_gehören @an @den @Herd.",
         "Fraaaaauen gehören an den Herd.",
         "@anna_b: Frauen gehören an den Herd. https://example.org/a?b=1",
         "Frauen gehören\u00a0an den Herd. www.example.org {USER}",
@@ -71,9 +75,26 @@ def test_quoted_passages_are_marked(text, html):
     assert [(p.text, p.quoted) for p in prepare(text, html).passages] == [("Zitat", True), ("Antwort", False)]
 
 
-@pytest.mark.parametrize("text", ["", " \n\t", "\u200b\u3164", "@anna https://example.org"])
+@pytest.mark.parametrize("text", ["", " \n\t", "\u200b\u3164", "https://example.org"])
 def test_a_post_with_nothing_to_read_has_no_passages(text):
     assert prepare(text).passages == []
+
+
+@pytest.mark.parametrize(
+    "text", ["<!--> {} <!-- -->", "<!-- --!> {} -->", '<a x=a="> {} ">', '<img alt="{}">']
+)
+def test_what_a_browser_shows_is_read(text):
+    assert S in read(text.format(S), html=True)
+
+
+@pytest.mark.parametrize("text", ["Du dumme.sau/schlampe", "Hallo. (.)(.)"])
+def test_nothing_but_links_and_mentions_is_dropped(text):
+    assert read(f"https://t.co/0123456789{text}") == text
+
+
+def test_evidence_does_not_stretch_over_repeats():
+    prepared = prepare("Der Bus kam. " * 900 + S)
+    assert prepared.span(*prepared.passages[::-1]) == (13 * 900, 13 * 900 + len(S))
 
 
 def test_every_word_of_a_run_on_post_is_in_a_passage():
@@ -100,6 +121,7 @@ def test_passages_are_clean_lines_with_spans_in_order(text, html):
         (None, "The weather will be better tomorrow.", "de", "en"),
         (None, "MAÑANA VA A LLOVER TODO EL DÍA", "de", "es"),
         ("und", "F r a u e n gehören an den H3rd.", "en", "de"),
+        (None, "Shut up, you ugly hag.", "de", "en"),
         (None, "lol", "de", "de"),
         (None, "lol", "es", "es"),
         (None, "Je trouve cet article très intéressant.", "de", "fr"),

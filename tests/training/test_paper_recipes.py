@@ -26,7 +26,7 @@ def counted(settings, bundle, items, system):
 
 
 def test_ficode_on_six_encoders(base, plain, tmp_path):
-    bundle = tiny.fit_bundle("ficode-paper", base, tmp_path, epochs=2)
+    bundle = tiny.fit_bundle("ficode-paper", base, tmp_path)
     items = load_items([tiny.write_lines(tmp_path / "test.jsonl", tiny.germs_rows(40, seed=1))], Reading())
     with LocalTriton(tmp_path, plain, [bundle]) as triton:
         verdicts, counts = counted(plain.but(triton=triton.address), bundle, items, "ficode")
@@ -38,7 +38,7 @@ def test_ficode_on_six_encoders(base, plain, tmp_path):
 @pytest.fixture(scope="module")
 def uned(base, plain, tmp_path_factory):
     folder = tmp_path_factory.mktemp("uned")
-    bundle = tiny.fit_bundle("uned-paper", base, folder, epochs=2)
+    bundle = tiny.fit_bundle("uned-paper", base, folder, epochs=5)
     with LocalTriton(folder, plain.but(threads=1), [bundle]) as triton:
         yield plain.but(triton=triton.address), bundle
 

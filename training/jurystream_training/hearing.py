@@ -28,10 +28,8 @@ Answer = TypeVar("Answer")
 def hear(encoder: Encoder, folder: Path, items: Sequence[Item]) -> dict[str, np.ndarray]:
     """Each stage's logits, from the weights as exported."""
     texts = [encoder_text(item) for item in items]
-    kept = (
-        folder
-        / f"{encoder.name}-{hashlib.sha256(repr((encoder.fingerprint, texts)).encode()).hexdigest()[:12]}.logits"
-    )
+    digest = hashlib.sha256(repr((encoder.fingerprint, texts)).encode()).hexdigest()[:12]
+    kept = folder / f"{encoder.name}-{digest}.logits"
     if not kept.exists():
         network, tokenizer = load_network(encoder, folder)
         engine = Engine(encoder, tokenizer, TorchRunner(network, best_device()[0].type))

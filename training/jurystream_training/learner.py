@@ -58,6 +58,10 @@ def _stage(name: str, lesson: Lesson, examples: list[Example]) -> Stage:
     rows = [example for example in examples if name in example.targets]
     if not rows:
         raise TrainingError(f"the data has no rows for the stage {name}")
+    if lacking := lesson.multi_label and {e.lang for e in examples} - {row.lang for row in rows}:
+        raise TrainingError(
+            f"no row in {min(lacking)} has labels for {name}: give their gold file as --targets"
+        )
     counts = Counter(vote.annotator for row in rows for vote in row.votes if lesson.single_votes)
     frequent = [(who, n) for who, n in counts.most_common(MOST_OWN_HEADS) if who and n >= OWN_HEAD_FROM]
     annotators = {who: round(n / counts.total(), 4) for who, n in sorted(frequent)}

@@ -1,4 +1,4 @@
-"""The screen: a small encoder that learns from the votes, and from the full model's verdicts on ordinary posts."""
+"""The screen: a small encoder that learns from the votes, and from the full model on ordinary posts."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import replace
 
+from jurystream.corpus.exist import is_held_out_meme
 from jurystream.corpus.item import Item
 from jurystream.language import language_code, language_of
 from jurystream.text import prepare
@@ -21,7 +22,7 @@ def split(items: list[Item], recipe: Recipe) -> tuple[list[Item], list[Item]]:
     validation: list[Item] = []
     for item in items:
         every = recipe.held_out_memes
-        if item.share is None or (every and item.source == "memes" and int(item.post.id) % every == 0):
+        if item.share is None or (every and is_held_out_meme(item, every)):
             continue
         passages = prepare(item.post.text).passages if not language_code(item.post.lang) else []
         lang = language_of(item.post.lang, passages, recipe.languages[0], recipe.languages)

@@ -1,4 +1,4 @@
-"""From a recipe and its data to a bundle: fit each encoder, choose thresholds on held-out posts, and export."""
+"""From a recipe and its data to a bundle: fit each encoder, choose thresholds, and export."""
 
 import hashlib
 import sys
@@ -59,9 +59,11 @@ def train(
         encoders.append(_fit(recipe, name, training + labelled, work))
 
     if keep:
-        fitted = [stage.name for encoder in encoders for stage in encoder.stages]
-        names = {stage: stage for stage in fitted if stage in keep.stages}
-        manifest = _manifest(recipe, _export(encoders, names, work, out))
+        chosen = (name + VARIANT * (name + VARIANT in keep.manifest.thresholds) for name in keep.stages)
+        manifest = _manifest(
+            recipe, _export(encoders, {name: name.removesuffix(VARIANT) for name in chosen}, work, out)
+        )
+        manifest = manifest.model_copy(update={"actions": keep.manifest.actions})
         return _write(manifest, out, keep.manifest.thresholds, {})
 
     logits = _logits(encoders, work, validation)
@@ -75,7 +77,9 @@ def train(
     usual = None
     if ordinary_held and "screen" in bundle.stages:
         usual = Hearing(bundle, ordinary_held, _logits(encoders, work, ordinary_held))
-    return _write(bundle.manifest, out, *_decide(hearings, usual))
+    thresholds, scores = _decide(hearings, usual)
+    thresholds |= {stage: 1.0 for stage in names if stage.endswith(VARIANT)}  # for a refit to choose alike
+    return _write(bundle.manifest, out, thresholds, scores)
 
 
 def _kind(item: Item, recipe: Recipe) -> str:
@@ -94,7 +98,7 @@ def _check(recipe: Recipe, out: Path, keep: Bundle | None) -> None:
         raise TrainingError("a stage is listed under two encoders")
     if any("screen" in fit.stages and len(fit.stages) > 1 for fit in recipe.encoders.values()):
         raise TrainingError("the screen needs an encoder of its own")
-    if keep and keep.stages.keys() != {stage for stage in stages if not stage.endswith(VARIANT)}:
+    if keep and keep.stages.keys() != {stage.removesuffix(VARIANT) for stage in stages}:
         raise TrainingError(f"{keep.path} has other stages than the recipe, so its thresholds don't apply")
     if out.is_file():
         raise TrainingError(f"{out} is a file, and a bundle is a folder")

@@ -8,8 +8,8 @@ from typing import TypeVar
 
 import psutil
 
-from jurystream.bundle import Base
 from jurystream.bench.timing import Timing
+from jurystream.bundle import Base
 from jurystream_engine.engine import Engine
 
 PAPER_BATCH = 50
@@ -45,7 +45,7 @@ def bare_loop(
 def papers_way(
     base: Base, posts: list[tuple[str, list[str]]], singles: list[tuple[str, list[str]]], threads: int
 ) -> tuple[Timing, float]:
-    """Six encoders through the transformers pipeline, in fp32 and arrival order; and the rate of the first alone.
+    """Six encoders through the transformers pipeline, in fp32 and arrival order; and the first one's rate.
 
     Their heads are unfitted, so each post comes with the stages that FICODE's gates really sent it to.
     """

@@ -45,7 +45,8 @@ class Engine:
 
     def read(self, texts: Sequence[str]) -> Readout:
         windows: list[Window] = []
-        logits, strengths, evidence = [], [], []
+        evidence: list[tuple[int, int]] = []
+        logits, strengths = [], []
         for batch in by_length(self.reader.windows(texts), self.runner.budget, self.runner.waste):
             batch_logits, batch_strengths, weights = self.runner(pad(batch))
             windows += batch
@@ -69,5 +70,4 @@ def _evidence(window: Window, weights: list[float]) -> tuple[int, int]:
     pieces = range(len(window.passages))
     best = max(pieces, key=weights.__getitem__)
     near = [piece for piece in pieces if abs(piece - best) == 1 and weights[piece] >= SECOND_PASSAGE]
-    first, last = sorted([best, max(near, key=weights.__getitem__, default=best)])
-    return window.passages[first], window.passages[last]
+    return window.passages[best], window.passages[max(near, key=weights.__getitem__, default=best)]

@@ -19,7 +19,7 @@ def load_base(base: Base, dropout: float = 0.0) -> tuple[transformers.PreTrained
     transformers.logging.disable_progress_bar()
     configs = transformers.CONFIG_MAPPING[base.architecture] if base.architecture else transformers.AutoConfig
     try:
-        config = configs.from_pretrained(base.model, revision=base.revision)
+        config = configs.from_pretrained(base.model, revision=base.revision or "main")
         config.update({"hidden_dropout_prob": dropout, "attention_probs_dropout_prob": 0.0})
         config.num_hidden_layers = base.layers or config.num_hidden_layers
         model = transformers.AutoModel.from_pretrained(

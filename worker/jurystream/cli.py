@@ -10,6 +10,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NoReturn, get_args
 
+from confluent_kafka import KafkaException
+
 from jurystream.corpus.read import Reading
 from jurystream.corpus.rows import FileType, Layout
 from jurystream.display import printable
@@ -61,6 +63,7 @@ def _add_reading(parser: argparse.ArgumentParser, votes: bool) -> None:
         "--file-type", choices=get_args(FileType), help="default: by the name and the first lines"
     )
     group.add_argument("--encoding", type=_encoding, default=Layout.encoding, help="default: UTF-8")
+    group.add_argument("--no-quoting", action="store_true", help="quotation marks in a table are text")
     for name in ["text", "id", "lang", *(["annotator"] if votes else [])]:
         group.add_argument(f"--{name}-column", metavar="NAME")
     if votes:
@@ -123,6 +126,7 @@ def _parser() -> argparse.ArgumentParser:
     sub.add_argument("--targets", **targets)
     sub.add_argument("--out", type=Path, required=True, metavar="DIR")
     sub.add_argument("--direct", action="store_true", help="without Kafka")
+    sub.add_argument("--held-out-memes", action="store_true", help="only those whose id is a multiple of 5")
     sub.add_argument("--annotators-unknown", action="store_true", help="keep only each panel's size")
     sub.add_argument(
         "--against-bundle", action="append", metavar="BUNDLE", help="show what changes from this one"
@@ -143,7 +147,7 @@ def _parser() -> argparse.ArgumentParser:
 
     sub = command("train", "Fit a bundle.", [], votes=True)
     sub.add_argument("recipe", help="germs, ficode-paper, exist, uned-paper, own, or a TOML file")
-    sub.add_argument("--data", **posts | {"action": "append", "required": True})
+    sub.add_argument("--data", action="append", required=True, **posts)
     sub.add_argument("--targets", **targets)
     sub.add_argument(
         "--unlabelled", type=Path, metavar="FILE", help="ordinary posts, to distil the screen on"
@@ -160,7 +164,7 @@ def _parser() -> argparse.ArgumentParser:
         [*SCORING[:2], "kafka", "threads", "batch_size", "in_flight"],
         votes=False,
     )
-    sub.add_argument("file", nargs="+", **posts | {"help": "each file is one kind of traffic"})
+    sub.add_argument("file", nargs="+", type=Path, metavar="FILE", help="each file is one kind of traffic")
     sub.add_argument("--posts", type=int, default=1000, help="from each file (default: 1000)")
     sub.add_argument(
         "--paper-posts", type=int, default=100, help="of those, for the paper's way (default: 100)"
@@ -185,8 +189,9 @@ def main() -> NoReturn:
     given = vars(args)
     if "source" in given:
         args.reading = _reading(given)
-    for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, _interrupt)
+    for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if stop != signal.SIGHUP or signal.getsignal(stop) != signal.SIG_IGN:  # nohup still works
+            signal.signal(stop, _interrupt)
     try:
         flags = {name: given[name] for name in Settings.model_fields if given.get(name) is not None}
         settings = Settings.load(**flags)
@@ -199,6 +204,8 @@ def main() -> NoReturn:
             raise
         extra = "training" if args.command == "train" else extra
         sys.exit(f"jurystream: this needs {error.name}: install jurystream with its [{extra}] extra")
+    except KafkaException as error:
+        sys.exit(f"jurystream: Kafka: {error.args[0].str()}")
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(141)

@@ -59,8 +59,8 @@ class Judge:
                 score, evidence = round(score, DECIMALS), None
                 action: Action = "allow"
                 if score >= court.actions.review:
-                    first, last = (prepared[case].passages[at] for at in stages.evidence(basis, case))
-                    start, end = prepared[case].span(first, last)
+                    passages = (prepared[case].passages[at] for at in stages.evidence(basis, case))
+                    start, end = prepared[case].span(*passages)
                     evidence, action = Evidence(start=start, end=end), "review"
                 if score >= court.actions.hold and await _own_words(
                     court, stages, lang, case, prepared[case], shares
@@ -75,7 +75,7 @@ class Judge:
 async def _own_words(
     court: Court, stages: Stages, lang: str, case: Case, prepared: Prepared, shares: Spread
 ) -> bool:
-    """Whether a post would be held for what its author says, and not for what they quote, report or condemn."""
+    """Whether a hold is for what the author says, and not for what they quote, report or condemn."""
     if any(passage.quoted for passage in prepared.passages):
         if not (own := [passage for passage in prepared.passages if not passage.quoted]):
             return False

@@ -15,7 +15,9 @@ WINDOW_SHARPNESS = 6.0
 class Readout(NamedTuple):
     logits: np.ndarray  # text × logit, all heads side by side
     strength: np.ndarray  # text × 1
-    evidence: np.ndarray  # text × 2: the first and last passage that decided
+    evidence: (
+        np.ndarray
+    )  # text × 2: the strongest passage, and a neighbour that also counts or the same again
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
@@ -48,7 +50,7 @@ def sigmoid(logits: np.ndarray) -> np.ndarray:
 
 
 def probabilities(logits: np.ndarray, stage: Stage, scale: float = 1, shift: float = 0) -> np.ndarray:
-    """Text × head × label. `shift` moves the odds of every answer but the first, which is the harmless one."""
+    """Text × head × label. `shift` moves the odds of every answer but the first, the harmless one."""
     heads = scale * logits.reshape(len(logits), 1 + len(stage.annotators), len(stage.labels)).astype(float)
     heads[..., 1:] += shift
     return sigmoid(heads) if stage.multi_label else softmax(heads)

@@ -3,6 +3,7 @@
 import difflib
 import json
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -15,6 +16,8 @@ from jurystream.messages import Source
 
 PREFIX = "JURYSTREAM_"
 HEALTH_PORT = 9464
+# What Kubernetes sets for any Service whose name starts with jurystream.
+SERVICE_LINK = re.compile(rf"{PREFIX}(\w*SERVICE_(HOST|PORT)|\w*PORT_\d+_(TCP|UDP)|\w*PORT=(tcp|udp)://)")
 
 
 class SettingsError(JurystreamError):
@@ -154,6 +157,9 @@ class Settings(BaseSettings):
     @classmethod
     def load(cls, **flags: Any) -> Self:
         known = [PREFIX + name.upper() for name in cls.model_fields]
+        for name, value in list(os.environ.items()):
+            if SERVICE_LINK.match(f"{name}={value}"):
+                del os.environ[name]
         for name in os.environ:
             if name.upper().startswith(PREFIX) and name.upper() not in known:
                 near = difflib.get_close_matches(name.upper(), known, n=1, cutoff=0.8)

@@ -1,5 +1,6 @@
 """The client for Triton, over async gRPC."""
 
+import re
 import time
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager
@@ -25,15 +26,11 @@ CHANNEL = [
 
 
 class TritonError(JurystreamError):
-    """Triton did not answer. It says nothing against the posts."""
+    """Triton did not answer a request. A later one may succeed."""
 
 
-class ModelError(TritonError):
-    """The model failed on a request, or had died before it."""
-
-
-class WrongBundleError(JurystreamError):
-    pass
+class WrongTritonError(JurystreamError):
+    """It has other weights, or a certificate that we don't trust. Waiting would not help."""
 
 
 class Triton:
@@ -60,19 +57,24 @@ class Triton:
         try:
             index = await self.client.get_model_repository_index(client_timeout=10)
         except InferenceServerException as error:
+            if re.search(
+                "CERTIFICATE_VERIFY_FAILED|WRONG_VERSION_NUMBER|[Hh]ostname [Vv]erif|not in peer cert",
+                str(error),
+            ):
+                raise WrongTritonError(str(self._failure(error))) from None
             raise self._failure(error) from None
         served = sorted(model.name for model in index.models)
         for bundle in bundles:
             if missing := bundle.models.keys() - served:
-                raise WrongBundleError(
+                raise WrongTritonError(
                     f"Triton at {self.address} serves {', '.join(served) or 'nothing'}, but the bundle "
                     f"{bundle.path} needs {min(missing)}: give `serve` and this command the same --bundle"
                 )
 
-    async def probe(self, models: Iterable[str]) -> None:
+    async def probe(self, models: Iterable[str], text: str = ".") -> None:
         """Triton reports a dead model as ready. Only an inference proves health."""
         for model in models:
-            await self._request(model, ["."])
+            await self._request(model, [text])
 
     async def infer(self, model: str, texts: Sequence[str]) -> Readout:
         usual = [index for index, text in enumerate(texts) if len(text) <= LONG_TEXT]
@@ -101,13 +103,12 @@ class Triton:
             raise self._failure(error) from None
         readout = Readout(*(result.as_numpy(name.upper()) for name in Readout._fields))
         if not np.isfinite(readout.logits).all():
-            raise ModelError(f"the model {model} gave a number that is not finite")
+            raise TritonError(f"the model {model} gave a number that is not finite")
         self.answered[model] = time.monotonic()
         return readout
 
     def _failure(self, error: InferenceServerException) -> TritonError:
-        kind = ModelError if error.status() == "StatusCode.INTERNAL" else TritonError
-        return kind(f"Triton at {self.address}: {error.message()}")
+        return TritonError(f"Triton at {self.address}: {error.message()}")
 
 
 def _filled(texts: list[str], characters: int, count: int) -> Iterator[list[str]]:

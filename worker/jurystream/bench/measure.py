@@ -3,15 +3,12 @@
 import multiprocessing
 import shutil
 import sys
-import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from itertools import cycle, islice
 from pathlib import Path
 from typing import Any, TypeVar
-
-import psutil
 
 from jurystream.bench.timing import Timing
 from jurystream.bundle import Bundle

@@ -3,7 +3,6 @@ import os
 import platform
 from argparse import Namespace
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 from typing import Any
 

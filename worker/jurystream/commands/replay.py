@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from jurystream.bundle import Bundle
+from jurystream.corpus.exist import is_held_out_meme
 from jurystream.corpus.item import Item
 from jurystream.corpus.read import load_items
 from jurystream.courts import open_courts
@@ -24,6 +25,8 @@ def run(args: Namespace, settings: Settings) -> None:
     items = load_items([args.file], args.reading, args.targets)
     if len({item.scheme for item in items}) > 1:
         raise JurystreamError(f"{args.file} mixes rows of several formats")
+    if args.held_out_memes and not (items := [item for item in items if is_held_out_meme(item, 5)]):
+        raise JurystreamError(f"{args.file} has no EXIST memes whose id is a multiple of 5")
     if args.annotators_unknown:
         for item in items:
             item.post = item.post.model_copy(update={"annotators": [], "panel_size": item.post.panel})

@@ -42,9 +42,13 @@ class RecentPosts:
         return self.posts.get(wanted)
 
 
-def _follow(labels: Consumer) -> Iterator[Message]:
+def _follow(labels: Consumer, stack: Stack) -> Iterator[Message]:
     while True:
-        if (message := labels.poll(0.3)) is not None and not message.error():
+        if (message := labels.poll(0.3)) is None:
+            stack.check()
+        elif error := message.error():
+            print(f"Kafka: {error.str()}", file=sys.stderr)
+        else:
             yield message
 
 
@@ -60,7 +64,7 @@ def run(args: Namespace, settings: Settings) -> None:
             )
         labels = stack.enter_context(reader(settings, [settings.labels_topic], args.from_beginning))
         print(f"Watching {settings.labels_topic}", file=sys.stderr, flush=True)
-        for message in islice(_follow(labels), args.count):
+        for message in islice(_follow(labels, stack), args.count):
             if (value := message.value()) is None:
                 print(
                     f"deleted: {printable((message.key() or b'').decode(errors='replace'))}", file=sys.stderr

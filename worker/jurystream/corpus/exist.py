@@ -20,6 +20,11 @@ def answers(source: str, question: str) -> list[str]:
     return [NO, *{"sexist": [YES], "intention": intentions(source), "categories": CATEGORIES}[question]]
 
 
+def is_held_out_meme(found: Item, every: int) -> bool:
+    """The memes have no development set, so every so many of the training file's are kept for reporting."""
+    return found.source == "memes" and found.post.id.isdecimal() and int(found.post.id) % every == 0
+
+
 def is_row(row: dict[str, Any]) -> bool:
     return "id_exist" in row
 

@@ -1,7 +1,7 @@
 """A user's own posts, with any number of yes-or-no votes on each."""
 
+import hashlib
 import re
-import zlib
 from typing import Any
 
 from jurystream.corpus.item import Item, Vote
@@ -23,11 +23,13 @@ def item(row: dict[str, Any], number: int, source: Source, layout: Layout, with_
     fields["id"] = _cell(row, layout.id_column, "id")
     fields["lang"] = _cell(row, layout.lang_column, "lang", "language")
     fields |= {name: _typed(name, value) for name, value in fields.items() if name != "text"}
+    annotator = _typed("annotator", _cell(row, layout.annotator_column, "annotator", "moderator"))
     if fields["id"] is None:  # the checksum keeps two files' posts from passing for each other
-        fields["id"] = f"{number}-{zlib.crc32(str(text).encode(errors='replace')):08x}"
+        checksum = hashlib.sha256(str(text).encode(errors="replace")).hexdigest()
+        # In a file with a row for each vote, the text is all that says which post is meant.
+        fields["id"] = checksum[:16] if annotator and with_votes else f"{number}-{checksum[:8]}"
     found = Item(Post.of(fields), source, "binary")
     if with_votes:
-        annotator = _typed("annotator", _cell(row, layout.annotator_column, "annotator", "moderator"))
         for column in layout.votes_column or [None]:
             voter = annotator or (column if len(layout.votes_column) > 1 else None)
             labels = _answers(_cell(row, column, *VOTE_COLUMNS))

@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import itertools
+import re
 import sys
 import zlib
 from collections.abc import Iterable, Iterator
@@ -26,6 +27,8 @@ SUFFIXES: dict[str, FileType] = {
     ".ndjson": "json",
 }
 TEXT_COLUMNS = ("text", "tweet", "post", "comment", "body", "content", "message")
+OTHER_COLUMNS = {"id", "lang", "language", "label", "votes"}
+SWALLOWED_ROW = re.compile(r"\n[^\s][^\t\n]*\t")
 HEADER_WITHIN = 30
 MAX_DOCUMENT = 64_000_000  # one JSON value is parsed whole, unlike JSON Lines
 
@@ -44,6 +47,7 @@ class Layout:
     id_column: str | None = None
     lang_column: str | None = None
     annotator_column: str | None = None
+    no_quoting: bool = False
     votes_column: tuple[str, ...] = ()
 
     @property
@@ -103,12 +107,12 @@ def _rows(lines: Iterator[str], kind: FileType | None, layout: Layout) -> Iterat
         return _json_rows(itertools.chain(head, lines))
     if kind != "text":
         head += itertools.islice(lines, HEADER_WITHIN)
-        # Without a suffix to go by, only tabs or a named column tell a table from prose.
-        if header := _find_header(head, ",;\t|" if kind or layout.text_column else "\t", layout):
+        table = bool(kind or layout.text_column)
+        if header := _find_header(head, table, layout):
             skipped, separator = header
-            if kind or layout.text_column or separator in head[skipped]:
-                return _table_rows(itertools.chain(head[skipped:], lines), separator, skipped)
-        elif kind or layout.text_column:
+            return _table_rows(itertools.chain(head[skipped:], lines), separator, skipped, layout.no_quoting)
+        tabs = [line.strip().count("\t") for line in head if line.strip()]
+        if table or (len(tabs) > 2 and min(tabs) == max(tabs) > 0):
             raise FileError(
                 f"no header with a column named {' or '.join(layout.text_columns)} in the first "
                 f"{HEADER_WITHIN} lines: name the column with --text-column, or use --file-type text"
@@ -117,22 +121,29 @@ def _rows(lines: Iterator[str], kind: FileType | None, layout: Layout) -> Iterat
     return ((f"line {n}", {layout.text_columns[0]: x.rstrip("\r\n")}) for n, x in numbered if x.strip())
 
 
-def _find_header(head: list[str], separators: str, layout: Layout) -> tuple[int, str] | None:
-    """The first line that names the text column, and its separator. Lines above it are titles."""
+def _find_header(head: list[str], table: bool, layout: Layout) -> tuple[int, str] | None:
+    """The first line that names the text column, and its separator. Narrower lines above it are titles."""
     csv.field_size_limit(MAX_RECORD_BYTES)
     found = []
-    for number, line in enumerate(head):
-        for separator in separators:
+    for separator in ",;\t|":
+        widest = 0
+        for number, line in enumerate(head):
             cells = next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True), [])
             names = set(map(column_name, cells)) - {""}
-            if names & set(layout.text_columns):
+            # Beside a usual column it is a header. Else it may be prose, or a row that holds "comment".
+            sure = len(names) > 1 and bool(names & OTHER_COLUMNS)
+            fits = (table or (separator == "\t" and len(names) > 1)) and (widest < len(names) or widest < 2)
+            if names & set(layout.text_columns) and (sure or fits):
                 # A title that happens to be "Text" gives way to a header of several columns.
                 found.append((len(names) == 1, number, separator not in line, separator))
+            widest = max(widest, len(names))
     return (min(found)[1], min(found)[3]) if found else None
 
 
-def _table_rows(lines: Iterable[str], separator: str, skipped: int) -> Iterator[Row]:
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+def _table_rows(lines: Iterable[str], separator: str, skipped: int, raw: bool) -> Iterator[Row]:
+    reader = csv.reader(
+        lines, delimiter=separator, quotechar=None if raw else '"', skipinitialspace=True, strict=True
+    )
     names: list[str] = []
     while True:
         where = f"line {skipped + reader.line_num + 1}"
@@ -142,12 +153,17 @@ def _table_rows(lines: Iterable[str], separator: str, skipped: int) -> Iterator[
             return
         except csv.Error as error:
             raise FileError(
-                f'{where}: {error}. A cell that starts with " must end with one, and double those inside it'
+                f'{where}: {error}. A cell that starts with " must end with one, and double those inside it. '
+                "If the file quotes nothing, use --no-quoting"
             ) from None
         if not names:
             names = [column_name(cell) for cell in cells]
             if twice := {name for name in names if name and names.count(name) > 1}:
                 raise FileError(f"{where}: two columns are named {min(twice)}")
+        elif separator == "\t" and any(SWALLOWED_ROW.search(cell) for cell in cells):
+            raise FileError(
+                f"{where}: a quoted cell runs over other rows. If quotes are text, use --no-quoting"
+            )
         elif any(cell.strip() for cell in cells[len(names) :]):
             raise FileError(f"{where}: more cells than columns. Quote any text that holds {separator!r}")
         elif any(cell.strip() for cell in cells) and [column_name(cell) for cell in cells] != names:

@@ -40,7 +40,7 @@ def listening(address: str) -> bool:
 
 
 class Service:
-    """A server in a process group of its own. Start it from the main thread: it ends with its parent thread."""
+    """A server in its own process group. Start it from the main thread: it ends with its parent thread."""
 
     name = "service"
     grace = 15.0

@@ -111,7 +111,9 @@ class Stack(ExitStack):
         try:
             fcntl.flock(notice, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise StackError(f"another jurystream command already runs the local {service.name}") from None
+            raise StackError(
+                f"another jurystream command runs the local {service.name}: stop it, and start `up` first"
+            ) from None
         notice.truncate(0)
         self.run(service)
         print(json.dumps(about), file=notice, flush=True)

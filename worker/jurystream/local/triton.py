@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 import sysconfig
+import time
 import uuid
 from collections.abc import Sequence
 from contextlib import suppress
@@ -81,6 +82,11 @@ class LocalTriton(Service):
         with suppress(psutil.NoSuchProcess):
             return super().alive() and all(stub.status() != psutil.STATUS_ZOMBIE for stub in self.stubs)
         return False
+
+    def restart(self) -> None:
+        if super().alive():  # let it first fail the requests under way, so that workers learn the cause
+            time.sleep(2.5)
+        super().restart()
 
     def stop(self, kill: bool = False) -> None:
         super().stop(kill)

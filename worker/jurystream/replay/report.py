@@ -14,10 +14,12 @@ STYLE = """
 body{font:15px/1.45 system-ui,sans-serif;max-width:62rem;margin:2rem auto;padding:0 1rem;color:#1c2430}
 h2{margin-top:2.2rem} table{border-collapse:collapse;margin:.6rem 0} td{overflow-wrap:anywhere}
 th,td{padding:.3rem .7rem;border-bottom:1px solid #dde2e8;text-align:left;vertical-align:top}
-td.number{white-space:nowrap;font-variant-numeric:tabular-nums} td.post{min-width:24rem} mark{background:#ffe08a}
+td.number{white-space:nowrap;font-variant-numeric:tabular-nums}
+td.post{min-width:24rem} mark{background:#ffe08a}
 figure{display:inline-block;margin:0 2rem 1rem 0;width:24rem;max-width:100%;vertical-align:top}
 svg text{font-size:11px;fill:#4a5565} meter{width:12rem}
 """
+POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 COLOURS = ["#1f62c4", "#c2500e"]
 
 
@@ -53,7 +55,8 @@ def _plot(
     for tick in (0, 0.25, 0.5, 0.75, 1):
         x, y = at(tick, tick)
         parts.append(
-            f'<path d="M40 {y}H320M{x} 30V250" stroke="#e6eaef"/><text x="34" y="{y}" dy="4" text-anchor="end">'
+            f'<path d="M40 {y}H320M{x} 30V250" stroke="#e6eaef"/>'
+            f'<text x="34" y="{y}" dy="4" text-anchor="end">'
             f'{tick}</text><text x="{x}" y="266" text-anchor="middle">{tick}</text>'
         )
     for index, (name, points) in enumerate(lines.items()):
@@ -129,7 +132,8 @@ def _funnel(summary: Mapping[str, Any]) -> str:
     ]
     table = _table(["stage", "reached it", "", "did not", "of those, sexist by most votes"], rows)
     if screen := summary.get("screen"):
-        table += f"<p>The screen lost {screen['lost']} of the {screen['flagged_by_full_model']} posts that the full model flags.</p>"
+        lost, flagged = screen["lost"], screen["flagged_by_full_model"]
+        table += f"<p>The screen lost {lost} of the {flagged} posts that the full model flags.</p>"
     return table
 
 
@@ -190,8 +194,9 @@ def render(
         f"{summary['actions'].get(action, 0)} {action}" for action in ("allow", "review", "hold")
     )
     return (
-        '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">'
-        """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">"""
+        '<!doctype html><html lang="en"><meta charset="utf-8">'
+        '<meta name="viewport" content="width=device-width">'
+        f'<meta http-equiv="Content-Security-Policy" content="{POLICY}">'
         f"<title>jurystream replay</title><style>{STYLE}</style><h1>jurystream replay</h1>"
         f"<p>{summary['posts']} posts, judged by {escape(', '.join(summary['models']))}: {actions}. "
         "This page quotes posts, some of them abusive.</p>"

@@ -114,6 +114,7 @@ class Pipeline:
 
 @contextmanager
 def pipeline(stack: Stack, settings: Settings) -> Iterator[Pipeline]:
+    direct(settings, settings.open_bundles(), [])  # a worker would wait for an absent Triton without end
     with own_topics(settings.but(partitions=1)) as own, Stack(own) as private:
         worker = private.own_worker(log=True)
 

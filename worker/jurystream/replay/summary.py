@@ -39,7 +39,7 @@ def summarise(items: Sequence[Item], verdicts: Sequence[Verdict]) -> dict[str, A
 
 
 def _gates(items: Sequence[Item], verdicts: Sequence[Verdict]) -> dict[str, dict[str, int]]:
-    """For each stage: the posts let through to it, and of those kept from it, how many most annotators call sexist."""
+    """For each stage: the posts let through to it, those kept from it, and the sexist ones among those."""
     scored = [(v.stages, item.share) for item, v in zip(items, verdicts, strict=True) if v.status == "scored"]
     gates = {}
     for stage in dict.fromkeys(

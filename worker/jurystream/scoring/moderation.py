@@ -1,4 +1,4 @@
-"""What a moderator wants to know of scores: whether they mean what they say, and what each threshold catches."""
+"""Whether scores mean what they say, and what each threshold catches."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -26,7 +26,7 @@ def calibration(scores: np.ndarray, shares: np.ndarray) -> dict[str, Any]:
 
 
 def catch(flagged: Sequence[bool] | np.ndarray, shares: np.ndarray) -> dict[str, float | None]:
-    """Load, precision and recall. Sexist means that most of the panel said so. An even split counts in the load alone."""
+    """Sexist means that most of the panel said so. An even split counts in the load alone."""
     marked = np.asarray(flagged, bool)
     hits, judged, sexist = (
         (marked & (shares > 0.5)).sum(),

@@ -1,4 +1,4 @@
-"""The Faust agent. Every input record ends as a verdict, a tombstone or a dead letter before it is committed."""
+"""The Faust agent. A record ends as a verdict, a tombstone or a dead letter before it is committed."""
 
 import asyncio
 import logging
@@ -9,7 +9,8 @@ from contextlib import nullcontext
 from typing import NamedTuple
 
 from confluent_kafka import KafkaError
-from faust.types import Message, StreamT
+from faust import Stream
+from faust.types import Message
 
 from jurystream.logs import fields
 from jurystream.messages import MalformedPostError, Post, Source, Verdict
@@ -75,7 +76,7 @@ class Agent:
         self._lanes = {False: asyncio.Semaphore(settings.in_flight), True: asyncio.Semaphore(1)}
         self._latest: dict[str | None, tuple[asyncio.Task[None], bool]] = {}  # by key: its task, and if slow
 
-    async def moderate(self, stream: StreamT) -> None:
+    async def moderate(self, stream: Stream) -> None:
         sources = self.settings.input_topics
         try:
             async for events in stream.noack().noack_take(self.settings.batch_size, within=GATHER):
@@ -145,13 +146,14 @@ class Agent:
             await asyncio.shield(task)
 
         # 3. Publish, and wait for the broker. After a rebalance, a record belongs to whoever fetches it next.
-        outcomes = [outcome for outcome in outcomes if self.ledger.owes(outcome[0].message)]
-        await self.publisher.publish([record for outcome in outcomes for record in self._outputs(*outcome)])
+        records = [record for outcome in outcomes for record in self._outputs(*outcome)]
+        await self.publisher.publish(records, self.ledger.owes)
         for arrival, cause in outcomes:
             if isinstance(cause, str):
                 await self._bury(arrival, cause)
 
         # 4. Only now may the offsets be committed.
+        outcomes = [outcome for outcome in outcomes if self.ledger.owes(outcome[0].message)]
         now = time.time()
         for arrival, _ in outcomes:
             self.ledger.settle(arrival.message)
@@ -164,23 +166,28 @@ class Agent:
     def _outputs(self, arrival: Arrival, outcome: Verdict | str | None) -> list[Record]:
         if isinstance(outcome, str):
             return []
-        key, settings = str(arrival.key).encode(), self.settings
-        if outcome is None:
-            return [Record(settings.labels_topic, key, None), Record(settings.distributions_topic, key, None)]
-        records = [Record(settings.labels_topic, key, outcome.label_json().encode())]
-        if outcome.distribution:
-            records.append(
-                Record(settings.distributions_topic, key, outcome.distribution.model_dump_json().encode())
-            )
-        return records
+        labels, distributions, _ = self.settings.output_topics
+        values: dict[str, bytes | None] = {labels: None, distributions: None}
+        if outcome:
+            values = {labels: outcome.label_json().encode()}
+            if outcome.distribution:
+                values[distributions] = outcome.distribution.model_dump_json().encode()
+        return [
+            Record(topic, str(arrival.key).encode(), value, arrival.message)
+            for topic, value in values.items()
+        ]
 
     async def _bury(self, arrival: Arrival, cause: str) -> None:
         """Publish a dead letter, with less and less of the record until its topic takes it."""
         message, topic, room = arrival.message, self.settings.dead_letters_topic, LARGEST_VALUE
         place = message.topic, message.partition, message.offset
         while True:
+            if not self.ledger.owes(message):
+                return
             letter = dead_letter(cause, place, message.key, message.value, room)
-            record = Record(topic, ":".join(map(str, place)).encode(), letter.model_dump_json().encode())
+            record = Record(
+                topic, ":".join(map(str, place)).encode(), letter.model_dump_json().encode(), message
+            )
             if not (refused := await self.publisher.attempt([record])):
                 break
             if room and refused[0].code() in (

@@ -33,7 +33,7 @@ class BrokerAwayError(BrokerError):
     """No broker answers. Unlike a refusal, this may pass."""
 
 
-def client_config(settings: Settings) -> dict[str, Any]:
+def client_config(settings: Settings, **extra: Any) -> dict[str, Any]:
     config = {
         "bootstrap.servers": settings.kafka,
         "security.protocol": settings.kafka_protocol,
@@ -49,7 +49,7 @@ def client_config(settings: Settings) -> dict[str, Any]:
         config["sasl.username"] = settings.kafka_username
         config["sasl.password"] = settings.kafka_password.get_secret_value()
     quiet = {"logger": logging.getLogger("librdkafka"), "log_level": 2}
-    return {key: str(value) for key, value in config.items() if value is not None} | quiet
+    return {key: str(value) for key, value in config.items() if value is not None} | quiet | extra
 
 
 def new_producer(settings: Settings, **overrides: Any) -> Producer:
@@ -68,7 +68,7 @@ def connect_admin(settings: Settings) -> tuple[AdminClient, set[str]]:
     """A client that has reached the cluster, and the topics there."""
     errors: list[KafkaError] = []
     try:
-        admin = AdminClient(client_config(settings) | {"error_cb": errors.append})
+        admin = AdminClient(client_config(settings, error_cb=errors.append))
     except KafkaException as error:
         raise BrokerError(f"Kafka settings: {error.args[0].str()}") from None
     deadline = time.monotonic() + PATIENCE
@@ -84,17 +84,18 @@ def connect_admin(settings: Settings) -> tuple[AdminClient, set[str]]:
                 raise BrokerAwayError(f"Kafka at {settings.kafka}: {causes[-1].str()}") from None
 
 
-def create_topics(settings: Settings, names: Iterable[str] | None = None) -> None:
+def create_topics(settings: Settings, names: Iterable[str] | None = None, passing: bool = False) -> None:
     """Create those that are missing. Existing topics stay as they are."""
     admin, existing = connect_admin(settings)
-    # Dead letters hold post text. Retention only removes closed segments, so those must roll too.
+    # Dead letters and a run's own topics hold post text.
+    # Retention only removes closed segments, so those must roll too.
     brief = {"retention.ms": str(settings.dead_letter_hours * 3_600_000), "segment.ms": "3600000"}
     missing = [
         NewTopic(
             name,
             settings.partitions,
             settings.replication or -1,
-            config=brief if name == settings.dead_letters_topic else {},
+            config=brief if passing or name == settings.dead_letters_topic else {},
         )
         for name in names or [*settings.input_topics, *settings.output_topics]
         if name not in existing
@@ -116,7 +117,7 @@ def create_topics(settings: Settings, names: Iterable[str] | None = None) -> Non
 def own_topics(settings: Settings) -> Iterator[Settings]:
     """Topics and a group for one run, deleted afterwards."""
     own = settings.with_own_topics(f"jurystream-run-{uuid.uuid4().hex[:10]}")
-    create_topics(own)
+    create_topics(own, passing=True)
     try:
         yield own
     finally:
@@ -205,5 +206,6 @@ class Sender:
             pass
         if self.failures:
             raise BrokerError(
-                f"Kafka took {self.acknowledged} records and refused {len(self.failures)}, first {self.failures[0]}"
+                f"Kafka took {self.acknowledged} records and refused {len(self.failures)}, "
+                f"first {self.failures[0]}"
             )

@@ -6,19 +6,19 @@ aborted records, and buffers without regard to size. The private names here are 
 
 import asyncio
 import ssl
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 from typing import Any
 
 import faust
-from aiokafka import AIOKafkaConsumer
+from aiokafka import AIOKafkaConsumer, TopicPartition
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, Message
 
 from jurystream.settings import Settings
 from jurystream.stream.ledger import MOST_RECORDS, Ledger
 
-FETCH_RECORDS = 500
+FETCH_RECORDS = 64  # they are decompressed before the ledger can count their bytes
 # A worker that waits out an outage must not leave its group, which it would never rejoin. Its own
 # watchdog notices a stall instead.
 NEVER = 100 * 365 * 86_400
@@ -36,6 +36,7 @@ class LedgerConsumer(driver.Consumer):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.ledger = Ledger()
+        self.on_revoked: Callable[[], None] = lambda: None
 
     def _new_consumer_thread(self) -> CommittedOnlyThread:
         return CommittedOnlyThread(self, loop=self.loop, beacon=self.beacon)
@@ -46,14 +47,19 @@ class LedgerConsumer(driver.Consumer):
             return
         async for partition, message in super().getmany(timeout):
             self.ledger.fetched(message)
+            self._read_offset[partition] = None  # or Faust drops all below it, even after a log was cut back
             yield partition, message
 
     async def perform_seek(self) -> None:
         await super().perform_seek()
+        # Faust discards what was fetched during a rebalance, and rewinds only partitions that have a commit.
+        if fresh := [TopicPartition(*tp) for tp in self.assignment() if not self._committed_offset.get(tp)]:
+            await self._thread.call_thread(self._thread._ensure_consumer().seek_to_beginning, *fresh)
         self.ledger.reset()
 
     async def on_partitions_revoked(self, revoked: set[TP]) -> None:
         self.ledger.reset()
+        self.on_revoked()
         await super().on_partitions_revoked(revoked)
 
     def oldest_unanswered(self) -> dict[TP, int]:
@@ -72,7 +78,11 @@ class LedgerConsumer(driver.Consumer):
 
     def _filter_committable_offsets(self, tps: Any) -> dict[TP, int]:
         offsets = {partition: self.ledger.committable(partition) for partition in self.ledger.pages}
-        return {tp: offset for tp, offset in offsets.items() if offset and self._should_commit(tp, offset)}
+        return {
+            tp: offset
+            for tp, offset in offsets.items()
+            if offset and offset != self._committed_offset.get(tp)
+        }
 
     def ack(self, message: Message) -> bool:
         self._unacked_messages.discard(message)

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import sys
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -11,7 +12,7 @@ from pydantic import ValidationError
 
 from jurystream.messages import MAX_RECORD_BYTES, DeadLetter
 from jurystream.settings import Settings
-from jurystream.stream.clients import BrokerError, Sender, read_to_end
+from jurystream.stream.clients import Sender, read_to_end
 
 LARGEST_VALUE = 700_000  # bytes, which fit Kafka's default limit in base64
 Place = tuple[str, int, int]  # topic, partition and offset
@@ -42,9 +43,8 @@ def read_dead_letters(settings: Settings) -> Iterator[DeadLetter]:
         try:
             letter = DeadLetter.model_validate_json(message.value() or b"")
         except ValidationError:
-            raise BrokerError(
-                f"{message.topic()} partition {message.partition()} offset {message.offset()} is no dead letter"
-            ) from None
+            print("{} partition {} offset {} is no dead letter".format(*_place(message)), file=sys.stderr)
+            continue
         if (place := (letter.topic, letter.partition, letter.offset)) not in seen:
             seen.add(place)
             yield letter
@@ -86,10 +86,13 @@ def resend(settings: Settings, places: Collection[Place]) -> dict[Place, str]:
             if later or revision > own_revision:
                 outcomes[_place(original)] = "skipped: the post has since been edited, deleted or sent again"
 
-    sender = Sender(settings)
+    sender = Sender(settings, **{"compression.type": "lz4"})  # it may only have fitted compressed
     for place in sorted(originals.keys() - outcomes.keys()):
-        sender.send(place[0], originals[place].key(), originals[place].value(), partition=place[1])
-        outcomes[place] = "sent again"
+        if len(originals[place].value() or b"") > MAX_RECORD_BYTES:
+            outcomes[place] = "skipped: it is still too large"
+        else:
+            sender.send(place[0], originals[place].key(), originals[place].value(), partition=place[1])
+            outcomes[place] = "sent again"
     sender.flush()
     return outcomes
 

@@ -94,10 +94,11 @@ class Health:
             return problem
         if not self._probe or self._probe.done():
             self._probe = asyncio.create_task(self._ask_models(agent))
-        # A probe that is only queueing behind posts is no fault. The requests' time limit catches a hung model.
+        # A probe that queues behind posts is no fault, as long as those get answers.
         with suppress(TimeoutError):
             return await asyncio.wait_for(asyncio.shield(self._probe), 2)
-        return None if agent.tasks else "Triton does not answer"
+        silence = time.monotonic() - max(agent.judge.triton.answered.values(), default=0)
+        return None if agent.tasks and silence < STALLED_AFTER else "Triton does not answer"
 
     async def _ask_models(self, agent: Agent) -> str | None:
         triton, since = agent.judge.triton, time.monotonic() - FRESH

@@ -3,13 +3,16 @@
 import asyncio
 import logging
 from collections.abc import Sequence
+from itertools import count
 
 from jurystream.judge import Entry, Judge
 from jurystream.logs import fields
 from jurystream.messages import Verdict
-from jurystream.triton import ModelError, Triton, TritonError
+from jurystream.triton import LONG_TEXT, Triton, TritonError
 
 STRIKES = 3
+MOST_REPLICAS = 8
+CONTROL = "one two three\n"
 
 log = logging.getLogger(__name__)
 
@@ -33,29 +36,37 @@ class PatientJudge:
             return await self._inquire(entries)
 
     async def _inquire(self, entries: Sequence[Entry]) -> Sequence[Verdict | str]:
-        """A failure counts against the posts only if the models answered a probe just before it."""
-        strikes = 0
-        while strikes < (STRIKES if len(entries) == 1 else 1):
-            await self._until_healthy()
+        """Halve a batch until one post fails by itself, again and again, on models that answer all else."""
+        size = min(len(entries[0][0].text), LONG_TEXT) if len(entries) == 1 else 0
+        control = CONTROL * (size // len(CONTROL) + 1)
+        for attempt in count(1):
+            await self._until_healthy(control)
             try:
                 return await self.judge(entries)
             except Exception as error:
                 cause = _cause(error)
-                if isinstance(error, ModelError) or not isinstance(error, TritonError):
-                    strikes += 1
-                    log.debug("posts failed a healthy model", exc_info=True, extra=fields(posts=len(entries)))
-                else:
-                    await asyncio.sleep(1)
-        if len(entries) == 1:
-            await self._until_healthy()
-            return [f"scoring failed on this post {STRIKES} times: {cause}"]
+                log.debug("posts failed a healthy model", exc_info=True, extra=fields(posts=len(entries)))
+            if len(entries) > 1:
+                break
+            if attempt >= STRIKES and await self._sound(control):
+                return [f"scoring failed on this post {attempt} times: {cause}"]
         half = len(entries) // 2
         return [*await self._inquire(entries[:half]), *await self._inquire(entries[half:])]
 
-    async def _until_healthy(self) -> None:
+    async def _sound(self, control: str) -> bool:
+        """Whether every replica takes a harmless text of the post's size. Requests go round them in turn."""
+        await self._until_healthy(control)
+        try:
+            for _ in range(MOST_REPLICAS):
+                await self.triton.probe(self.models, control)
+        except TritonError:
+            return False
+        return True
+
+    async def _until_healthy(self, control: str) -> None:
         while True:
             try:
-                await self.triton.probe(self.models)
+                await self.triton.probe(self.models, control)
             except TritonError as error:
                 if not self.outage:
                     log.warning("waiting for Triton", extra=fields(cause=str(error)))

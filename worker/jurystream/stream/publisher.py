@@ -3,9 +3,9 @@
 import asyncio
 import logging
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from confluent_kafka import KafkaError, KafkaException, Message
 
@@ -20,6 +20,7 @@ class Record(NamedTuple):
     topic: str
     key: bytes | None
     value: bytes | None
+    origin: Any  # the input record
 
 
 class Publisher:
@@ -41,12 +42,18 @@ class Publisher:
     def close(self) -> None:
         self._open = False
         self._reports.join()
-        self.producer.purge(blocking=False)
+        self.recall()
 
-    async def publish(self, records: Sequence[Record]) -> None:
-        while refused := await self.attempt(records):
+    def recall(self) -> None:
+        """Drop what has not left yet. Sent late, it could overwrite what a partition's new owner wrote."""
+        self.producer.purge(in_flight=False, blocking=False)
+
+    async def publish(self, records: Sequence[Record], owed: Callable[[Any], bool]) -> None:
+        """Try until the broker has taken each record, or its origin is no longer ours to answer."""
+        while refused := await self.attempt(records := [record for record in records if owed(record.origin)]):
             first = min(refused)
-            await self.back_off(records[first].topic, refused[first])
+            if refused[first].code() != KafkaError._PURGE_QUEUE:
+                await self.back_off(records[first].topic, refused[first])
             # Later records with the same key go again too, so that the last word stays the last.
             again: set[tuple[str, bytes | None]] = set()
             remaining = []
@@ -64,6 +71,7 @@ class Publisher:
     async def attempt(self, records: Sequence[Record]) -> dict[int, KafkaError]:
         """One try. Returns the errors, by the record's position."""
         if not records:
+            self.refusal = None
             return {}
         reported = asyncio.Event()
         outcomes: dict[int, KafkaError | None] = {}
@@ -73,7 +81,7 @@ class Publisher:
             if len(outcomes) == len(records):
                 self._loop.call_soon_threadsafe(reported.set)
 
-        for index, (topic, key, value) in enumerate(records):
+        for index, (topic, key, value, _) in enumerate(records):
             try:
                 self.producer.produce(topic, value, key, on_delivery=partial(report, index))
             except BufferError:

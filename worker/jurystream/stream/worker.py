@@ -1,4 +1,4 @@
-"""The worker process. On anything unexpected it ends, uncommitted, and leaves the restart to its supervisor."""
+"""The worker process. On anything unexpected it ends, and leaves the restart to its supervisor."""
 
 import asyncio
 import logging
@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
+from typing import cast
 
 from confluent_kafka.admin import AdminClient
 
@@ -17,7 +18,7 @@ from jurystream.logs import fields
 from jurystream.settings import Settings
 from jurystream.stream.agent import Agent
 from jurystream.stream.clients import BrokerAwayError, client_config, create_topics
-from jurystream.stream.consumer import new_app
+from jurystream.stream.consumer import LedgerConsumer, new_app
 from jurystream.stream.health import Health
 from jurystream.stream.patience import PatientJudge
 from jurystream.stream.publisher import Publisher
@@ -40,15 +41,17 @@ class Worker:
         self.failure = self.failure or error
         self.ended.set()
 
+    def _work_ended(self, work: asyncio.Task[None]) -> None:
+        if not work.cancelled() and (error := work.exception()):
+            self.fail(error)
+
     async def run(self, check_stack: Callable[[], None]) -> int:
         """Work until a signal or a failure. Returns the exit status."""
         for stop in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(stop, self.ended.set)
         async with AsyncExitStack() as held:
             work = asyncio.create_task(self._work(held, check_stack))
-            work.add_done_callback(
-                lambda _: work.cancelled() or self.fail(work.exception() or RuntimeError())
-            )
+            work.add_done_callback(self._work_ended)
             await self.ended.wait()
             work.cancel()
             if self.failure:
@@ -67,10 +70,10 @@ class Worker:
         publisher = Publisher(settings)
         held.callback(publisher.close)
         app = new_app(settings, Path(held.enter_context(tempfile.TemporaryDirectory(prefix="jurystream-"))))
+        consumer = cast(LedgerConsumer, app.consumer)
+        consumer.on_revoked = publisher.recall
         models = [model for bundle in self.bundles for model in bundle.models]
-        agent = Agent(
-            settings, app.consumer.ledger, PatientJudge(judge, triton, models), publisher, self.fail
-        )
+        agent = Agent(settings, consumer.ledger, PatientJudge(judge, triton, models), publisher, self.fail)
         app.agent(app.topic(*settings.input_topics, allow_empty=True), name="moderate")(agent.moderate)
         self.health.running = app, agent
         log.info("starting", extra=fields(models={lang: court.model for lang, court in judge.courts.items()}))
@@ -87,7 +90,7 @@ class Worker:
                 await asyncio.sleep(2)
 
         admin = AdminClient(client_config(settings))
-        await asyncio.gather(faust(), own_servers(), self.health.watch(app.consumer, admin))
+        await asyncio.gather(faust(), own_servers(), self.health.watch(consumer, admin))
 
     async def _await(self, server: str, reach: Callable[[], Awaitable[None]]) -> None:
         """Wait for a server that is away. A refusal or a mismatch is an error at once."""
@@ -114,7 +117,7 @@ class Worker:
         async def leave() -> None:
             with suppress(Exception):  # what is not committed will be read again
                 await app.consumer.commit()
-                await app.consumer.leave_group()
+                await cast(LedgerConsumer, app.consumer).leave_group()
 
         await asyncio.wait([asyncio.create_task(leave())], timeout=LEAVE)
         log.info("stopped")

@@ -28,7 +28,7 @@ async def _deliberate(cases: list[Case], stages: Stages, basis: str) -> dict[Cas
     if not cases:
         return {}
     panels = dict(zip(cases, await stages.panels(basis, cases), strict=True))
-    rulings = {}
+    rulings: dict[Case, Ruling] = {}
     match stages.bundle.manifest.scheme:
         case "germs":
             by_size = defaultdict(list)

@@ -8,9 +8,13 @@ from jurystream.text.draft import Draft
 
 # An unclosed tag or comment matches to the end of the text, which keeps the scan linear.
 MARKUP = regex.compile(
-    r"""<!--.*?(?:(?P<shut>-->)|\Z)
-      | <(?P<closing>/)?(?P<name>[a-zA-Z][a-zA-Z0-9]*+)
-        (?:=\s*+"[^"]*+"|=\s*+'[^']*+'|[^>])*+(?P<shut>>)?
+    r"""<!--(?:(?P<shut>-?>)|.*?(?:(?P<shut>--!?>)|\Z))
+      | <(?P<closing>/)?(?P<name>[a-zA-Z][^\s/>]*+)
+        (?: [\s/]++
+          | (?i:alt)\s*+=\s*+(?:"(?P<alt>[^"]*+)"|'(?P<alt>[^']*+)')
+          | [^\s/>][^\s/>=]*+(?:\s*+=\s*+(?:"[^"]*+"|'[^']*+'|[^\s>]*+))? )*+
+        (?P<shut>>)?
+      | <[!?/][^>]*+(?P<shut>>)?
       | [\r\n]+""",
     regex.VERBOSE | regex.DOTALL,
 )
@@ -35,7 +39,7 @@ def strip_tags(draft: Draft) -> None:
             depth = max(0, depth - 1) if match["closing"] else depth + 1
         if BLOCK.fullmatch(name):
             return "\n> " if depth else "\n"
-        return ""
+        return f" {match['alt']} " if name == "img" and match["alt"] else ""
 
     draft.replace(MARKUP, visible)
 

@@ -12,7 +12,7 @@ from jurystream.text.draft import Draft
 from jurystream.text.markup import decode_entities, strip_tags
 from jurystream.text.spelling import normalise
 
-LINE = regex.compile(r"^ *+(?P<quote>>[> ]*+)?(?P<words>.+)", regex.MULTILINE)
+LINE = regex.compile(r"^ *+(?P<quote>>[> ]*+)?+(?P<words>.+)", regex.MULTILINE)
 # A full stop after one letter or a digit is an abbreviation or an ordinal.
 SENTENCE_END = regex.compile(
     r"""(?:[!?]|(?<!\b\p{L}|\d)\.)["'“”»«)]{0,2}(?=\ )|(?<=\p{Ll}{2})[.!?](?=[¿¡]|\p{Lu}\p{Ll})"""
@@ -35,8 +35,11 @@ class Prepared:
     passages: list[Passage]
     draft: Draft
 
-    def span(self, first: Passage, last: Passage) -> tuple[int, int]:
-        """Where these passages stand in the text as sent, in code points."""
+    def span(self, strongest: Passage, neighbour: Passage) -> tuple[int, int]:
+        """Where a passage stands in the text as sent, in code points; with its neighbour, if they touch."""
+        first, last = sorted((strongest, neighbour), key=lambda passage: passage.start)
+        if last.start - first.end > 8:  # repeats of other passages lie between them
+            first = last = strongest
         return self.draft.origin(first.start, last.end)
 
 
@@ -48,10 +51,22 @@ def prepare(text: str, html: bool = False) -> Prepared:
     decode_entities(draft)
     normalise(draft)
     distinct: dict[tuple[str, bool], Passage] = {}
-    for passage in _split(draft.text):
+    for passage in _with_symbols_attached(list(_split(draft.text))):
         distinct.setdefault((passage.text, passage.quoted), passage)
-    passages = list(distinct.values())
-    return Prepared([passage for passage in passages if READABLE.search(passage.text)] or passages, draft)
+    return Prepared(list(distinct.values()), draft)
+
+
+def _with_symbols_attached(passages: list[Passage]) -> list[Passage]:
+    """An emoticon or a row of signs belongs to the sentence beside it. Stray full stops say nothing."""
+    joined: list[Passage] = []
+    for passage in [passage for passage in passages if passage.text.strip(".,;!? ")] or passages[:1]:
+        last = joined[-1] if joined else passage
+        worded = READABLE.search(last.text) and READABLE.search(passage.text)
+        if joined and not worded and last.quoted == passage.quoted and passage.end - last.start < 300:
+            joined[-1] = last._replace(text=f"{last.text} {passage.text}", end=passage.end)
+        else:
+            joined.append(passage)
+    return joined
 
 
 def _split(text: str) -> Iterator[Passage]:
@@ -59,7 +74,7 @@ def _split(text: str) -> Iterator[Passage]:
         start, end = line.span("words")
         for stop in [*(mark.end() for mark in SENTENCE_END.finditer(text, start, end)), end]:
             for piece in PIECE.finditer(text, start, stop):
-                yield Passage(" ".join(piece[0].split()), *piece.span(), quoted=bool(line["quote"]))
+                yield Passage(" ".join(piece[0].split()), piece.start(), piece.end(), bool(line["quote"]))
             start = stop
 
 

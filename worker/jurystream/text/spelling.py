@@ -22,38 +22,51 @@ WORD = regex.compile(r"\p{L}+")
 NEAR_SHAPES = dict(zip("вкмнптиєёӓӧεηκτωχμ", "bkmhntueeäöenktwxu", strict=True))
 
 # {USER} and {URL} are how GerMS masks the same things.
-REFERENCE = regex.compile(
+LINK = regex.compile(
     r"""\(https?://[^\s()]++\)
-      | (?:https?://|\bwww\.)[!-~]*[\w/=#]
-      | (?<![\w.+-])[\w+-]++(?:\.[\w+-]++)*+(?:(?<=\.[a-z]{2,4})/[!-~]*+|@[\w-]++(?:\.[a-z]{2,}+)++)
-      | (?<!\w)@\w++(?:[.@-][a-z0-9_]++)*+[:,]?
+      | https?://t\.co/[a-zA-Z0-9]{10}
+      | (?:https?://|\bwww\.[\w-]++\.)[[!-~]--[,"<>]]*[\w/=\#]
+      | (?<![\w.+-])[\w+-]++(?:\.[\w+-]++)*+
+        (?: (?<=\.(?:com|org|net|info|at|be|ch|co|de|es|eu|io|ly|me|mx|tv|uk))/[[!-~]--[,"<>]]*+
+          | @[\w-]++(?:\.[a-z]{2,}+)++ )
       | \{(?:USER|URL)\}""",
-    regex.VERBOSE,
+    regex.VERBOSE | regex.V1,
 )
+MENTION = regex.compile(r"(?<!\w)@(\w++(?:[.@-][a-z0-9_]++)*+)[:,]?")
+BACKWARDS = regex.compile("\u202e([^\u202c\n]*+)")
+BLANK = regex.compile("[\u115f\u1160\u3164\uffa0]")
+EMPHASIS = regex.compile(r"(?<=\p{L})(?:\*\*|__|~~)(\p{L}++)(?:\*\*|__|~~)")
 HASHTAG = regex.compile(r"(?<!\w)#(\w+)")
 HASHTAG_JOINT = regex.compile(r"_+|(?<=\p{Ll})(?=\p{Lu})")
 SPACED = regex.compile(
-    r"""(?<![\w'’])[\p{L}013457](?P<gap>\.\ |[ ._*/|+~·-])[\p{L}013457](?:(?P=gap)[\p{L}013457])+(?![\w'’])
+    r"""(?<![\w'’])[\p{L}013457](?P<gap>\.\ |\ {1,3}+|[\n,._*/|+~·-])[\p{L}013457]
+        (?:(?P=gap)[\p{L}013457])+(?![\w'’])
       | (?<=\ \ |^)\p{L}(?P<gap>\ )\p{L}(?=\ \ )""",
     regex.VERBOSE,
 )
 LEET = str.maketrans("013457@$!", "oieastasi")
 LEET_WORD = regex.compile(r"(?<![\w@$])(?=\p{L}*+(?:[013457@$]|!\p{Ll}))(?:[\p{L}\d@$]|!(?=\p{Ll}))++")
 LEET_SHAPE = regex.compile(r"\p{L}[013457@$!]{1,2}\p{L}|^[013457$](?:\p{Ll}{4}|\p{Lu}{4})|\p{Ll}{3}[0134@$]$")
-STRETCHED = regex.compile(r"(?i)([^\d\s])\1{3,}")
+STRETCHED = regex.compile(r"(?i)([^\d\s])\1{3,}|(?P<vowel>[aouäöü])(?P=vowel){2}")
 ENDLESS_WORD = regex.compile(r"(?<!\S)\S{61,}")
 
 
 def normalise(draft: Draft) -> None:
     if not (draft.text.isascii() and draft.text.isprintable()):
+        draft.replace(BACKWARDS, lambda match: match[1][::-1])
+        draft.replace(BLANK, " ")
         draft.replace(INVISIBLE, "")
         draft.replace(UNUSUAL, lambda match: _plain(match[0][:4]))
         _fold_look_alikes(draft)
-    draft.replace(REFERENCE, "")
+    draft.replace(LINK, "")
+    if "@" in draft.text:  # in a post of nothing but mentions, the names are the message
+        worded = WORD.search(MENTION.sub("", draft.text))
+        draft.replace(MENTION, "" if worded else lambda match: HASHTAG_JOINT.sub(" ", match[1]))
+    draft.replace(EMPHASIS, lambda match: match[1])
     draft.replace(HASHTAG, lambda match: HASHTAG_JOINT.sub(" ", match[1]))
     draft.replace(SPACED, _unspaced)
     draft.replace(LEET_WORD, _unleeted)
-    draft.replace(STRETCHED, lambda match: match[1] if match[1].isalpha() else match[1] * 3)
+    draft.replace(STRETCHED, lambda match: match[0][: 1 if match[0].isalpha() else 3])
     # WordPiece reads a very long word as one unknown token, which would hide all of it.
     draft.replace(ENDLESS_WORD, lambda match: " ".join(regex.findall(r".{1,60}", match[0])))
 
@@ -109,6 +122,6 @@ def _unspaced(match: regex.Match) -> str:
 
 def _unleeted(match: regex.Match) -> str:
     word = match[0]
-    if not LEET_SHAPE.search(word) or regex.search(r"[2689]|\d{3}|\p{L}{4}!\p{L}{3}", word):
+    if not LEET_SHAPE.search(word) or regex.search(r"[2689]\p{L}|\d{3}|\p{L}{4}!\p{L}{3}", word):
         return word
     return word.translate(LEET).upper() if word.isupper() else word.translate(LEET)
