@@ -50,6 +50,14 @@ class LedgerConsumer(driver.Consumer):
             self._read_offset[partition] = None  # or Faust drops all below it, even after a log was cut back
             yield partition, message
 
+    async def wait_first(self, *awaited: Any, **limits: Any) -> Any:
+        """Faust races each record's delivery against a pause, at great cost. Its queue never fills here."""
+        if len(awaited) != 2:
+            return await super().wait_first(*awaited, **limits)
+        delivery, pause = awaited
+        pause.close()
+        return await delivery
+
     async def perform_seek(self) -> None:
         await super().perform_seek()
         # Faust discards what was fetched during a rebalance, and rewinds only partitions that have a commit.

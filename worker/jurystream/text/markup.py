@@ -45,4 +45,5 @@ def strip_tags(draft: Draft) -> None:
 
 
 def decode_entities(draft: Draft) -> None:
-    draft.replace(ENTITY, lambda match: html.unescape(match[0]))
+    if "&" in draft.text:
+        draft.replace(ENTITY, lambda match: html.unescape(match[0]))

@@ -1,5 +1,6 @@
 """Undo the spellings that people use to get past a filter, and drop what should not sway a score."""
 
+import re
 import unicodedata
 from functools import lru_cache
 
@@ -10,7 +11,8 @@ from jurystream.text.draft import Draft
 
 NATIVE = "äöüÄÖÜßáéíóúñÁÉÍÓÚÑ"
 INVISIBLE = regex.compile(
-    r"[[\p{Default_Ignorable_Code_Point}\p{Cf}\p{Cc}\p{Cs}\p{Emoji_Modifier}]--[\t\n\r\x0b\x0c\x85]]+",
+    r"\x1b\[[0-9;]{0,20}m"  # a terminal's colour code
+    r"|[[\p{Default_Ignorable_Code_Point}\p{Cf}\p{Cc}\p{Cs}\p{Emoji_Modifier}]--[\t\n\r\x0b\x0c\x85]]",
     regex.V1,
 )
 UNUSUAL = regex.compile(rf"\P{{M}}?\p{{M}}++|[^\n -~{NATIVE}]")
@@ -50,25 +52,38 @@ LEET_SHAPE = regex.compile(r"\p{L}[013457@$!]{1,2}\p{L}|^[013457$](?:\p{Ll}{4}|\
 STRETCHED = regex.compile(r"(?i)([^\d\s])\1{3,}|(?P<vowel>[aouäöü])(?P=vowel){2}")
 ENDLESS_WORD = regex.compile(r"(?<!\S)\S{61,}")
 
+ANY_UNUSUAL = re.compile(rf"[^\n -~{NATIVE}]")
+ANY_LONE_LETTER = re.compile(r"[\W_][^\W_](?![^\W_])")
+ANY_LEET = re.compile(r"[013457@$!](?:[^\W\d]|(?<=[^\W\d][^!]))")
+ANY_TRIPLE = re.compile(r"(.)\1\1")
+
 
 def normalise(draft: Draft) -> None:
-    if not (draft.text.isascii() and draft.text.isprintable()):
+    """The patterns are slow, so each runs only after a quick look says that it might match."""
+    if ANY_UNUSUAL.search(draft.text):
         draft.replace(BACKWARDS, lambda match: match[1][::-1])
         draft.replace(BLANK, " ")
         draft.replace(INVISIBLE, "")
         draft.replace(UNUSUAL, lambda match: _plain(match[0][:4]))
         _fold_look_alikes(draft)
-    draft.replace(LINK, "")
+    if any(sign in draft.text for sign in ("/", "@", "{", "www.")):
+        draft.replace(LINK, "")
     if "@" in draft.text:  # in a post of nothing but mentions, the names are the message
         worded = WORD.search(MENTION.sub("", draft.text))
         draft.replace(MENTION, "" if worded else lambda match: HASHTAG_JOINT.sub(" ", match[1]))
-    draft.replace(EMPHASIS, lambda match: match[1])
-    draft.replace(HASHTAG, lambda match: HASHTAG_JOINT.sub(" ", match[1]))
-    draft.replace(SPACED, _unspaced)
-    draft.replace(LEET_WORD, _unleeted)
-    draft.replace(STRETCHED, lambda match: match[0][: 1 if match[0].isalpha() else 3])
+    if "**" in draft.text or "__" in draft.text or "~~" in draft.text:
+        draft.replace(EMPHASIS, lambda match: match[1])
+    if "#" in draft.text:
+        draft.replace(HASHTAG, lambda match: HASHTAG_JOINT.sub(" ", match[1]))
+    if ANY_LONE_LETTER.search(draft.text):
+        draft.replace(SPACED, _unspaced)
+    if ANY_LEET.search(draft.text):
+        draft.replace(LEET_WORD, _unleeted)
+    if ANY_TRIPLE.search(draft.text.lower()):
+        draft.replace(STRETCHED, lambda match: match[0][: 1 if match[0].isalpha() else 3])
     # WordPiece reads a very long word as one unknown token, which would hide all of it.
-    draft.replace(ENDLESS_WORD, lambda match: " ".join(regex.findall(r".{1,60}", match[0])))
+    if max(map(len, draft.text.split()), default=0) > 60:
+        draft.replace(ENDLESS_WORD, lambda match: " ".join(regex.findall(r".{1,60}", match[0])))
 
 
 @lru_cache(maxsize=4096)
