@@ -1,4 +1,5 @@
-PYTHON ?= python3
+FITS = -c 'import sys; sys.exit(sys.version_info[:2] not in [(3, 11), (3, 12)])'
+PYTHON ?= $(shell for p in python3 python3.12 python3.11; do $$p $(FITS) 2>/dev/null && echo $$p && break; done)
 BIN = .venv/bin
 
 .PHONY: install demo test lint schemas chaos
@@ -6,8 +7,9 @@ BIN = .venv/bin
 install: .venv/installed
 
 .venv/installed: pyproject.toml
-	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	$(or $(PYTHON),$(error jurystream needs Python 3.11 or 3.12)) -m venv .venv
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[dev]'
 	touch $@
 
 demo: install

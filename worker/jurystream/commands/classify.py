@@ -1,6 +1,7 @@
 import asyncio
 import sys
 from argparse import Namespace
+from dataclasses import replace
 from itertools import chain, islice
 
 from rich.console import Console
@@ -14,12 +15,14 @@ from jurystream.settings import Settings
 
 def run(args: Namespace, settings: Settings) -> None:
     console = Console() if sys.stdout.isatty() and not args.json else None
-    items = stream_items(args.file, args.reading)
+    reading = args.reading
+    if str(args.file) == "-" and sys.stdin.isatty():  # someone is typing: answer each line at once
+        settings = settings.but(batch_size=1)
+        reading = replace(reading, layout=replace(reading.layout, file_type=args.file_type or "text"))
+    items = stream_items(args.file, reading)
     if not (first := list(islice(items, 1))):  # a wrong file shows before any model loads
         print("There are no posts to judge", file=sys.stderr)
         return
-    if str(args.file) == "-" and sys.stdin.isatty():
-        settings = settings.but(batch_size=1)
     with Stack(settings) as stack:
         bundles = stack.need_models()
 
