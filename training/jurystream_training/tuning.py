@@ -40,7 +40,7 @@ def _dials(system: str, scheme: str, source: str) -> dict[str, Dial]:
             "boldness": _span(1, 0.8, 3.2),
             "lean": _span(0, -0.9, 0.9),
             "intention_boldness": _span(1, 0.6, 3),
-            "weight_direct": _span(1, 0.4, 1.6),
+            "weight_direct": _span(1, 0.6, 3),
             "category_boldness": _span(1, 0.8, 2),
         }
     else:
