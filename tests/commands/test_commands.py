@@ -125,7 +125,7 @@ def test_calibrated_thresholds_meet_their_goal(served, voted, tmp_path, goal, me
 def test_a_platform_trains_on_its_own_votes_and_serves_the_result(plain, base, voted, tmp_path):
     recipe = 'name = "ours"\nscheme = "binary"\nlanguages = ["de"]\ndata = []\nterms = ""\n[encoders.main]\n'
     (tmp_path / "ours.toml").write_text(
-        f'{recipe}base.model = "{base.model}"\nlearning_rate = 0.01\nepochs = 12\nstages.votes = 1\n'
+        f'{recipe}base.model = "{base.model}"\nlearning_rate = 0.01\nepochs = 12\nharmless = 0\npolish_steps = 0\nstages.votes = 1\n'
     )
     done = cli(plain, "train", tmp_path / "ours.toml", "--data", *voted, "--work", tmp_path)
     assert "validation review.recall" in done.stdout

@@ -8,7 +8,7 @@ from jurystream.bundle import Bundle, BundleError
 from jurystream.corpus.read import Reading, load_items
 from jurystream.systems import systems_of
 from jurystream_training import fitting
-from jurystream_training.examples import epoch_of, make_examples
+from jurystream_training.examples import epoch_of, make_examples, sentences_of
 from jurystream_training.learner import Learner, plan_encoder
 from jurystream_training.lessons import LESSONS
 from jurystream_training.recipe import TrainingError, load_recipe
@@ -58,10 +58,16 @@ def test_filler_leaves_the_post_and_its_votes_in_place(base, items):
     assert sum(len(new.text) > 3 * len(old.text) for old, new in pairs) > 60
 
 
+def test_a_full_stop_says_nothing_about_a_single_sentence_being_harmless(items):
+    sentences = sentences_of(make_examples(items, LESSONS["germs"]), 1000, random.Random(0))
+    tidy, untidy = ([s.share for s in sentences if s.text.endswith(".") == stop] for stop in (True, False))
+    assert sum(tidy) / len(tidy) >= sum(untidy) / len(untidy) > 0.3
+
+
 def test_an_interrupted_fit_resumes_and_ends_with_the_same_weights(
     base, items, tmp_path, monkeypatch, capsys
 ):
-    fit = tiny.shrunk("germs", base, epochs=1, dropout=0.1).encoders["main"]
+    fit = tiny.shrunk("germs", base, epochs=1, dropout=0.1, polish_steps=3).encoders["main"]
     lessons = {stage: LESSONS["germs"][stage] for stage in fit.stages}
     examples = make_examples(items, lessons)
     monkeypatch.setattr(fitting, "SAVE_EVERY", 0)

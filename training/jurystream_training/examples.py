@@ -1,6 +1,7 @@
 """Training examples, and the label-preserving changes made to them in each epoch."""
 
 import random
+import re
 import tomllib
 from collections import defaultdict
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ from jurystream_training.recipe import Fit
 
 HARMLESS = Path(__file__).parent / "harmless"
 CHARACTERS_PER_TOKEN = 4
+SENTENCE = 100  # characters
 
 
 @dataclass(frozen=True)
@@ -61,12 +63,44 @@ class Harmless:
         return self.written(rng) if rng.random() < 0.4 else rng.choice(self.sentences)
 
 
-def epoch_of(examples: list[Example], fit: Fit, rng: random.Random) -> Iterator[Example]:
+def _harmless(examples: list[Example]) -> dict[str, Harmless]:
     unanimous = defaultdict(list)
     for example in examples:
         if example.share == 0:
             unanimous[example.lang].append(example)
-    harmless = {lang: Harmless(lang, posts) for lang, posts in unanimous.items()}
+    return {lang: Harmless(lang, posts) for lang, posts in unanimous.items()}
+
+
+def sentences_of(examples: list[Example], count: int, rng: random.Random) -> list[Example]:
+    """Single sentences, sexist or not, all written in the same few styles.
+
+    The harmless templates are short and tidy, and real sexist posts seldom are. Left at that, a model
+    takes any short sentence with a full stop for harmless.
+    """
+    harmless = _harmless(examples)
+    real = []
+    for example in examples:
+        lines, source = example.text.split("\n"), harmless.get(example.lang)
+        if 1 < len(lines) <= 4 and source and source.templates:
+            lines = [line for line in lines if re.search(source.templates["women"], line.lower())]
+        if len(lines) == 1 and len(lines[0]) <= SENTENCE:
+            real.append(replace(example, text=lines[0]))
+    real = real or examples
+    # The shortest and the sexist ones count more: they are the counterweight.
+    weights = [(1 + 2 * example.share) * (2 if len(example.text) <= SENTENCE / 2 else 1) for example in real]
+    sentences = []
+    for example in rng.choices(real, weights, k=count):
+        source, tidy = harmless.get(example.lang), 0.7
+        if source and source.templates and rng.random() < 0.06:
+            example, tidy = replace(rng.choice(source.posts), text=source.written(rng)), 0.4
+        words = example.text.strip(' .!"“”„') or example.text
+        ending = "" if words.endswith("?") else "." if rng.random() < tidy else rng.choice(["", "!"])
+        sentences.append(replace(example, text=words[0].upper() + words[1:] + ending))
+    return sentences
+
+
+def epoch_of(examples: list[Example], fit: Fit, rng: random.Random) -> Iterator[Example]:
+    harmless = _harmless(examples)
     room = fit.window * CHARACTERS_PER_TOKEN
     for example in examples:
         text, source = example.text, harmless.get(example.lang)

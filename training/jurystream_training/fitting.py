@@ -4,6 +4,7 @@ import hashlib
 import random
 import sys
 import time
+from collections.abc import Iterable
 from pathlib import Path
 
 import torch
@@ -11,12 +12,13 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from tqdm import tqdm
 
-from jurystream_training.examples import Example, epoch_of
+from jurystream_training.examples import Example, epoch_of, sentences_of
 from jurystream_training.learner import Learner
 from jurystream_training.recipe import Fit
 
 SAVE_EVERY = 60  # seconds
 WARM_UP = 0.06
+POLISH_RATE = 0.5
 HEAD_RATE = 5e-4
 WEIGHT_DECAY = 0.01
 BIAS_DECAY = 1.0
@@ -37,12 +39,31 @@ def run_name(fit: Fit, examples: list[Example]) -> str:
     return digest.hexdigest()[:12]
 
 
-def _batches(examples: list[Example], fit: Fit, epoch: int) -> list[list[Example]]:
-    rng = random.Random(f"{fit.seed} {epoch}")
-    ordered = sorted(epoch_of(examples, fit, rng), key=lambda e: len(e.text) * rng.uniform(0.9, 1.1))
-    batches = [ordered[start : start + fit.batch_size] for start in range(0, len(ordered), fit.batch_size)]
+def _batches(examples: Iterable[Example], size: int, rng: random.Random) -> list[list[Example]]:
+    ordered = sorted(examples, key=lambda example: len(example.text) * rng.uniform(0.9, 1.1))
+    batches = [ordered[start : start + size] for start in range(0, len(ordered), size)]
     rng.shuffle(batches)
     return batches
+
+
+def _schedule(examples: list[Example], fit: Fit) -> list[tuple[list[Example], float]]:
+    """Each step's batch, and its share of the peak learning rate. The epochs come first, then the polish."""
+    epochs = []
+    for epoch in range(fit.epochs):
+        rng = random.Random(f"{fit.seed} {epoch}")
+        epochs += _batches(epoch_of(examples, fit, rng), fit.batch_size, rng)
+    rng = random.Random(f"{fit.seed} polish")
+    steps = min(fit.polish_steps, len(epochs) // 3)
+    polish = rng.sample(epochs, steps // 5)  # whole posts in between, so that those are not unlearnt
+    polish += _batches(
+        sentences_of(examples, (steps - len(polish)) * fit.batch_size, rng), fit.batch_size, rng
+    )
+    rng.shuffle(polish)
+    return [
+        (batch, peak * min((step + 1) / (WARM_UP * len(phase)), 1 - step / len(phase)))
+        for phase, peak in ((epochs, 1.0), (polish, POLISH_RATE))
+        for step, batch in enumerate(phase)
+    ]
 
 
 def _optimiser(learner: Learner) -> torch.optim.AdamW:
@@ -85,20 +106,20 @@ def fit_encoder(learner: Learner, examples: list[Example], checkpoint: Path) -> 
     device, bfloat16 = best_device()
     learner.to(device).train()
     optimiser = _optimiser(learner)
-    batches = [batch for epoch in range(fit.epochs) for batch in _batches(examples, fit, epoch)]
+    schedule = _schedule(examples, fit)
     done = _resume(learner, optimiser, checkpoint)
     resumed = f", resuming at step {done}" if done else ""
     print(f"{name}: {len(examples)} posts on {device.type}{resumed}", file=sys.stderr)
     saved, recent = time.monotonic(), 0.0
     pause = 0.5 if sys.stderr.isatty() else 30
-    with tqdm(desc=name, total=len(batches), initial=done, mininterval=pause, maxinterval=60) as progress:
-        for step in range(done, len(batches)):
+    with tqdm(desc=name, total=len(schedule), initial=done, mininterval=pause, maxinterval=60) as progress:
+        for step in range(done, len(schedule)):
             torch.manual_seed(fit.seed * 1_000_003 + step)
+            batch, rate = schedule[step]
             for group in optimiser.param_groups:
-                share = step / len(batches)
-                group["lr"] = group["peak"] * min((step + 1) / (WARM_UP * len(batches)), 1 - share)
+                group["lr"] = group["peak"] * rate
             with torch.autocast(device.type, torch.bfloat16, enabled=bfloat16):
-                loss = learner.loss(batches[step])
+                loss = learner.loss(batch)
             loss.backward()
             torch.nn.utils.clip_grad_norm_(learner.trainable().values(), 5.0)
             optimiser.step()
@@ -106,7 +127,7 @@ def fit_encoder(learner: Learner, examples: list[Example], checkpoint: Path) -> 
             recent += (loss.item() - recent) / min(step - done + 1, 50)
             progress.set_postfix(loss=f"{recent:.3f}", refresh=False)
             progress.update()
-            if step + 1 == len(batches) or time.monotonic() - saved > SAVE_EVERY:
+            if step + 1 == len(schedule) or time.monotonic() - saved > SAVE_EVERY:
                 _save(learner, optimiser, step + 1, checkpoint)
                 saved = time.monotonic()
     learner.eval()

@@ -30,6 +30,7 @@ class Fit(Strict):
     filler: Share = Field(0.2, description="Share of short posts that get harmless sentences around them.")
     typos: Share = Field(0.1, description="Share of posts that get a typing error.")
     harmless: Share = Field(0.06, description="Harmless posts added in each epoch, for each real one.")
+    polish_steps: int = Field(220, ge=0, description="Closing steps, mostly on single sentences.")
     seed: int = 0
 
 
