@@ -125,7 +125,8 @@ def test_calibrated_thresholds_meet_their_goal(served, voted, tmp_path, goal, me
 def test_a_platform_trains_on_its_own_votes_and_serves_the_result(plain, base, voted, tmp_path):
     recipe = 'name = "ours"\nscheme = "binary"\nlanguages = ["de"]\ndata = []\nterms = ""\n[encoders.main]\n'
     (tmp_path / "ours.toml").write_text(
-        f'{recipe}base.model = "{base.model}"\nlearning_rate = 0.01\nepochs = 12\nharmless = 0\npolish_steps = 0\nstages.votes = 1\n'
+        f'{recipe}base.model = "{base.model}"\nlearning_rate = 0.01\nepochs = 12\n'
+        "harmless = 0\npolish_steps = 0\nstages.votes = 1\n"
     )
     done = cli(plain, "train", tmp_path / "ours.toml", "--data", *voted, "--work", tmp_path)
     assert "validation review.recall" in done.stdout
@@ -165,3 +166,11 @@ def test_the_local_stack_keeps_its_topics_restarts_what_died_and_leaves_no_proce
         finally:
             up.kill()  # not even this may leave its servers behind
     assert until(lambda: gone(children))
+
+
+def test_the_benchmark_times_every_way_on_the_same_posts(served, kafka, voted, tmp_path):
+    options = ["--posts", "40", "--paper-posts", "5", "--out", tmp_path / "bench.json"]
+    assert "(b) bare loop" in cli(served.but(kafka=kafka), "bench", *voted[:3], *options).stdout
+    [found] = json.loads((tmp_path / "bench.json").read_text())["traffic"].values()
+    posts = {way: timing["posts"] for way, timing in found["timings"].items()}
+    assert posts == {"jurystream_no_screen": 40, "jurystream_screen": 40, "bare_loop": 40, "papers_way": 5}

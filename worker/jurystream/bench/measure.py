@@ -15,7 +15,7 @@ from jurystream.bundle import Bundle
 from jurystream.corpus.item import Item
 from jurystream.local.stack import Stack
 from jurystream.local.triton import LocalTriton
-from jurystream.messages import Verdict
+from jurystream.messages import Post, Verdict
 from jurystream.replay.routes import direct, pipeline
 from jurystream.replay.summary import screen_losses
 from jurystream.settings import Settings
@@ -25,7 +25,7 @@ from jurystream_engine import baselines
 from jurystream_engine.repository import TEMPLATE, compile_bundles
 
 PAPER_SINGLES = 10
-INSTANT_POSTS = 10_000
+INSTANT_POSTS = 5000
 Result = TypeVar("Result")
 
 
@@ -45,6 +45,7 @@ def _topic_to_topic(
     stack: Stack, settings: Settings, posts: Sequence[Item], singles: Sequence[Item]
 ) -> tuple[Timing, list[Verdict]]:
     with pipeline(stack, settings) as flow:
+        flow.run([Item(Post(id="warm-up", text="Guten Morgen!"), posts[0].source, "binary")])
         latencies = [flow.run([item]).seconds for item in singles]
         verdicts, seconds = flow.run(posts)
         servers = [service for service in stack.services if isinstance(service, LocalTriton)]

@@ -15,7 +15,7 @@ body{font:15px/1.45 system-ui,sans-serif;max-width:62rem;margin:2rem auto;paddin
 h2{margin-top:2.2rem} table{border-collapse:collapse;margin:.6rem 0} td{overflow-wrap:anywhere}
 th,td{padding:.3rem .7rem;border-bottom:1px solid #dde2e8;text-align:left;vertical-align:top}
 td.number{white-space:nowrap;font-variant-numeric:tabular-nums}
-td.post{min-width:24rem} mark{background:#ffe08a}
+td.words{min-width:9rem} td.post{min-width:24rem} mark{background:#ffe08a}
 figure{display:inline-block;margin:0 2rem 1rem 0;width:24rem;max-width:100%;vertical-align:top}
 svg text{font-size:11px;fill:#4a5565} meter{width:12rem}
 """
