@@ -2,6 +2,8 @@ import asyncio
 import os
 from argparse import Namespace
 
+from threadpoolctl import threadpool_limits
+
 from jurystream import logs
 from jurystream.local.stack import Stack
 from jurystream.settings import Settings
@@ -10,6 +12,7 @@ from jurystream.stream.worker import Worker
 
 def run(args: Namespace, settings: Settings) -> None:
     logs.configure(settings.log_level)
+    threadpool_limits(1)  # our matrices are small, and idle BLAS threads spin on cores that Triton needs
     with Stack(settings) as stack:
         bundles = stack.need_models()
         stack.need_kafka(lasting=True)
