@@ -6,11 +6,11 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import nullcontext
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from confluent_kafka import KafkaError
 from faust import Stream
-from faust.types import Message
+from faust.types import Message, StreamT
 
 from jurystream.logs import fields
 from jurystream.messages import MalformedPostError, Post, Source, Verdict
@@ -76,10 +76,11 @@ class Agent:
         self._lanes = {False: asyncio.Semaphore(settings.in_flight), True: asyncio.Semaphore(1)}
         self._latest: dict[str | None, tuple[asyncio.Task[None], bool]] = {}  # by key: its task, and if slow
 
-    async def moderate(self, stream: Stream) -> None:
+    async def moderate(self, stream: StreamT) -> None:
         sources = self.settings.input_topics
         try:
-            async for events in stream.noack().noack_take(self.settings.batch_size, within=GATHER):
+            unacked = cast(Stream, cast(Stream, stream).noack())
+            async for events in unacked.noack_take(self.settings.batch_size, within=GATHER):
                 self.last_batch = time.monotonic()
                 messages = [event.message for event in events]
                 await self._dispatch(
