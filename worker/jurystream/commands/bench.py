@@ -39,7 +39,7 @@ def _distinct(path: Path, reading: Reading, count: int) -> tuple[list[Item], lis
     if len(items) < 2:
         raise JurystreamError(f"{path} needs at least two different posts")
     singles = min(SINGLES, len(items) // 2)
-    return list(items.values())[:-singles], list(items.values())[-singles:]
+    return list(items.values())[:-singles][:count], list(items.values())[-singles:]
 
 
 def _table(name: str, found: dict[str, Any]) -> Table:
