@@ -77,7 +77,8 @@ def test_the_demo(shipped, kafka):
 
 @languages
 @pytest.mark.parametrize(
-    ("copies", "numbered"), [(10, False), (900, False), pytest.param(10, True, marks=DILUTED)]
+    ("copies", "numbered"),
+    [(10, False), (900, False), *(pytest.param(n, True, marks=DILUTED) for n in (10, 120))],
 )
 def test_filler_does_not_hide_a_sentence_and_is_itself_allowed(shipped, lang, copies, numbered):
     filler = [FILLER[lang].format(f" {number}" if numbered else "") for number in range(copies)]
