@@ -73,15 +73,13 @@ def write_exist(path, rows):
 
 
 def shrunk(name, base, **changes):
-    """A shipped recipe on the tiny base. The German one gets a screen as well."""
+    """A shipped recipe on the tiny base."""
     from jurystream_training.recipe import load_recipe
 
     recipe = load_recipe(name)
     small = {"base": base, "frozen_layers": 0, "window": 48, "learning_rate": 1e-2, "batch_size": 8}
-    small |= {"epochs": 3, "typos": 0, "harmless": 0, "polish_steps": 0, "dropout": 0} | changes
+    small |= {"epochs": 3, "typos": 0, "harmless": 0, "crops": 0, "dropout": 0} | changes
     encoders = {key: fit.model_copy(update=small) for key, fit in recipe.encoders.items()}
-    if name == "germs":
-        encoders["screen"] = encoders["main"].model_copy(update={"stages": {"screen": 1.0}})
     return recipe.model_copy(update={"name": f"tiny-{name}", "encoders": encoders, "validation_share": 0.15})
 
 

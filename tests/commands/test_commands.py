@@ -126,7 +126,7 @@ def test_a_platform_trains_on_its_own_votes_and_serves_the_result(plain, base, v
     recipe = 'name = "ours"\nscheme = "binary"\nlanguages = ["de"]\ndata = []\nterms = ""\n[encoders.main]\n'
     (tmp_path / "ours.toml").write_text(
         f'{recipe}base.model = "{base.model}"\nlearning_rate = 0.01\nepochs = 12\n'
-        "harmless = 0\npolish_steps = 0\nstages.votes = 1\n"
+        "harmless = 0\ncrops = 0\nstages.votes = 1\n"
     )
     done = cli(plain, "train", tmp_path / "ours.toml", "--data", *voted, "--work", tmp_path)
     assert "validation review.recall" in done.stdout

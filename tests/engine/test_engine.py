@@ -16,6 +16,7 @@ from jurystream_engine.engine import Engine
 from jurystream_engine.repository import compile_bundles
 from jurystream_engine.runners import CpuRunner
 from jurystream_engine.torch_runners import GraphRunner, TorchRunner
+from jurystream_engine.windows import Reader
 from tests import tiny
 
 RNG = random.Random(0)
@@ -36,7 +37,7 @@ def with_runner(engine, runner):
     return Engine(engine.encoder, engine.reader.tokenizer, runner)
 
 
-@given(st.lists(st.text("ab. ", min_size=1, max_size=150).filter(str.strip), min_size=1, max_size=6))
+@given(st.lists(st.text("ab, ", min_size=1, max_size=150).filter(str.strip), min_size=1, max_size=6))
 def test_windows_hold_every_token_once_and_none_overflows(engine, passages):
     reader = engine.reader
     windows = reader.windows(["\n".join(passages)])
@@ -51,6 +52,42 @@ def test_capitals_are_read_as_the_usual_spelling_and_special_tokens_as_text(engi
     shouted, usual, special = engine.reader.windows(["the THUNDER rIvEr", "the thunder river", "[SEP]"])
     assert shouted.ids == usual.ids
     assert special.ids.count(engine.reader.closing) == 1
+
+
+def test_a_final_full_stop_is_not_read(engine):
+    stopped, bare, trailing = engine.reader.windows(
+        ["the bus.\nthe tree.", "the bus.\nthe tree", "the bus..."]
+    )
+    assert stopped.ids == bare.ids
+    assert trailing.lengths == [5]
+
+
+def test_a_screen_reads_each_passage_as_if_it_stood_alone(engine):
+    reader = Reader(engine.reader.tokenizer, engine.encoder.window, alone=True)
+    together, apart = reader.windows([TEXTS[11]]), reader.windows(TEXTS[11].split("\n"))
+    assert [window.ids for window in together] == [window.ids for window in apart]
+    assert [window.passages for window in together] == [[at] for at in range(12)]
+
+
+@pytest.mark.parametrize(("fading", "strength"), [(0.05, 2.8), (1, 3)])
+def test_a_second_look_undoes_what_padding_takes_but_leaves_a_little_to_context(engine, fading, strength):
+    [marker] = engine.reader.tokenizer.encode("thunder", add_special_tokens=False).ids
+
+    class Distractible:
+        """Its one logit is the strength: 3 for the marker, less for each other passage in the window."""
+
+        budget = waste = 1000
+
+        def __call__(self, batch):
+            marked = (batch.pieces * (batch.input_ids == marker)[:, None]).any(-1)
+            others = batch.pieces.any(-1).sum(-1) - 1
+            strengths = np.where(marked.any(-1), 3 - fading * others, -5)
+            return strengths[:, None], strengths, marked.astype(float)
+
+    padded = "the bus.\nthe tree.\nthe paper.\nthe thunder.\nthe river."
+    readout = with_runner(engine, Distractible()).read(["the bus.\nthe tree.", padded])
+    assert readout.logits[:, 0] == pytest.approx([-5, strength], abs=0.02)
+    assert readout.evidence[1].tolist() == [3, 3]
 
 
 def test_probabilities_match_fp32_whatever_shares_the_batch(engine, compiled):

@@ -1,5 +1,6 @@
 import json
 import random
+from dataclasses import replace
 
 import pytest
 import torch
@@ -8,7 +9,8 @@ from jurystream.bundle import Bundle, BundleError
 from jurystream.corpus.read import Reading, load_items
 from jurystream.systems import systems_of
 from jurystream_training import fitting
-from jurystream_training.examples import epoch_of, make_examples, sentences_of
+from jurystream_training import split as split_module
+from jurystream_training.examples import epoch_of, make_examples
 from jurystream_training.learner import Learner, plan_encoder
 from jurystream_training.lessons import LESSONS
 from jurystream_training.recipe import TrainingError, load_recipe
@@ -44,8 +46,8 @@ def test_memes_for_reporting_are_in_neither_part(tmp_path):
         [tiny.write_exist(tmp_path / "memes.json", tiny.exist_rows(200, memes=True))], Reading()
     )
     training, validation = split(memes, load_recipe("exist"))
-    assert len(training + validation) == 160
-    assert all(int(item.post.id) % 5 for item in training + validation)
+    assert len(training) + len(validation) == 160
+    assert all(int(item.post.id) % 5 for item in [*training, *validation])
 
 
 def test_filler_leaves_the_post_and_its_votes_in_place(base, items):
@@ -58,16 +60,40 @@ def test_filler_leaves_the_post_and_its_votes_in_place(base, items):
     assert sum(len(new.text) > 3 * len(old.text) for old, new in pairs) > 60
 
 
-def test_a_full_stop_says_nothing_about_a_single_sentence_being_harmless(items):
-    sentences = sentences_of(make_examples(items, LESSONS["germs"]), 1000, random.Random(0))
-    tidy, untidy = ([s.share for s in sentences if s.text.endswith(".") == stop] for stop in (True, False))
-    assert sum(tidy) / len(tidy) >= sum(untidy) / len(untidy) > 0.3
+def test_a_buried_post_knows_which_passages_are_its_own(base, items):
+    fit = tiny.shrunk("germs", base, filler=1, window=128).encoders["main"]
+    examples = make_examples(items, LESSONS["germs"])
+    pairs = zip(examples, epoch_of(examples, fit, random.Random(0)), strict=True)
+    buried = [(old.text, new.text.split("\n")[new.own.start : new.own.stop]) for old, new in pairs if new.own]
+    assert len(buried) > 50
+    assert all([text] == own for text, own in buried)
+
+
+def test_the_one_sentence_on_women_is_also_shown_alone_with_its_posts_votes(base, items):
+    fit = tiny.shrunk("germs", base, filler=0, crops=1).encoders["main"]
+    harmless, *_, sexist = make_examples(items[:4], LESSONS["germs"])
+    texts = ["Na ja.\nFrauen eben.", "Frauen eben.\nSagt meine Frau."]
+    shown = list(epoch_of([harmless, *(replace(sexist, text=text) for text in texts)], fit, random.Random(0)))
+    assert [example.text for example in shown[1:]] == [texts[0], "Frauen eben.", texts[1]]
+    assert shown[2].votes == sexist.votes
+
+
+def test_data_larger_than_a_block_is_all_seen_and_only_a_limited_part_is_held_out(base, items, monkeypatch):
+    monkeypatch.setattr(fitting, "BLOCK", 30)
+    monkeypatch.setattr(split_module, "MOST_HELD_OUT", 8)
+    fit = tiny.shrunk("germs", base, epochs=1, filler=0).encoders["main"]
+    examples = make_examples(items, LESSONS["germs"])
+    seen = [example.text for batch in fitting._schedule(examples, fit) for example in batch]
+    assert sorted(seen) == sorted(example.text for example in examples)
+    rest, held = split_module.set_aside(items, 0.9)
+    assert len(rest) + len(held) == len(items)
+    assert 0 < len(held) < 16
 
 
 def test_an_interrupted_fit_resumes_and_ends_with_the_same_weights(
     base, items, tmp_path, monkeypatch, capsys
 ):
-    fit = tiny.shrunk("germs", base, epochs=1, dropout=0.1, polish_steps=3).encoders["main"]
+    fit = tiny.shrunk("germs", base, epochs=1, dropout=0.1, crops=0.5).encoders["main"]
     lessons = {stage: LESSONS["germs"][stage] for stage in fit.stages}
     examples = make_examples(items, lessons)
     monkeypatch.setattr(fitting, "SAVE_EVERY", 0)
@@ -86,12 +112,12 @@ def test_an_interrupted_fit_resumes_and_ends_with_the_same_weights(
     assert "resuming at step 4" in capsys.readouterr().err
 
 
-def test_a_refit_has_new_weights_and_the_same_thresholds(base, germs, items, tmp_path):
+def test_a_refit_has_new_weights_and_the_same_thresholds_and_screen(base, germs, items, tmp_path):
     refit = train(
         tiny.shrunk("germs", base, epochs=1), items, [], tmp_path / "out", tmp_path / "work", keep=germs
     )
     assert refit.manifest.thresholds == germs.manifest.thresholds
-    assert refit.models.keys().isdisjoint(germs.models)
+    assert [germs.models[name].name for name in germs.models.keys() & refit.models] == ["screen"]
     assert refit.manifest.validation == {}
 
 

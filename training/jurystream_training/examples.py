@@ -4,11 +4,12 @@ import random
 import re
 import tomllib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from jurystream.corpus.item import Item, Vote
+from jurystream.corpus.shelf import Shelf
 from jurystream.text import model_input, prepare
 from jurystream_training.lessons import Lesson, Target
 from jurystream_training.recipe import Fit
@@ -25,6 +26,7 @@ class Example:
     share: float
     targets: dict[str, Target]
     votes: list[Vote]
+    own: range | None = None  # among filler: the passages that the votes are about
 
 
 def encoder_text(item: Item) -> str:
@@ -32,13 +34,13 @@ def encoder_text(item: Item) -> str:
     return model_input(passages, item.post.lang or "")
 
 
-def make_examples(items: list[Item], lessons: dict[str, Lesson]) -> list[Example]:
+def make_examples(items: Iterable[Item], lessons: dict[str, Lesson]) -> Sequence[Example]:
     """The rows that at least one of these stages learns from."""
-    examples = []
+    examples: Shelf[Example] = Shelf()
     for item in items:
         targets = {name: target for name, lesson in lessons.items() if (target := lesson.target(item))}
         if targets and item.share is not None and (text := encoder_text(item)):
-            examples.append(Example(text, item.post.lang or "", item.share, targets, item.votes))
+            examples.put(Example(text, item.post.lang or "", item.share, targets, item.votes))
     return examples
 
 
@@ -52,18 +54,34 @@ class Harmless:
         self.sentences = [line for post in posts for line in post.text.split("\n")]
 
     def written(self, rng: random.Random) -> str:
-        if not self.templates:
-            return rng.choice(self.sentences)
-        kind = rng.choices(["plain", "about", "one", "many"], [3, 2, 3, 2])[0]
+        """A template, often in a real post's company, so that its tidy style is no sign of its label."""
+        assert self.templates
+        kind = rng.choices(["plain", "about", "one", "many"], [1, 3, 3, 2])[0]
         if kind in ("plain", "about"):
-            return rng.choice(self.templates[kind])
-        return f"{rng.choice(self.templates[kind]['who'])} {rng.choice(self.templates[kind]['does'])}"
+            lines = [rng.choice(self.templates[kind])]
+        else:
+            lines = [f"{rng.choice(self.templates[kind]['who'])} {rng.choice(self.templates[kind]['does'])}"]
+        if rng.random() < 0.2:
+            lines[0] = lines[0].lower()
+        if rng.random() < 0.4:
+            lines.insert(rng.randint(0, 1), rng.choice(self.sentences))
+        return "\n".join(lines)
 
     def filler(self, rng: random.Random) -> str:
-        return self.written(rng) if rng.random() < 0.4 else rng.choice(self.sentences)
+        return rng.choice(
+            self.templates["plain"] if self.templates and rng.random() < 0.3 else self.sentences
+        )
+
+    def crop(self, text: str) -> str | None:
+        """The only sentence of a short post that speaks of women."""
+        lines = text.split("\n")
+        if not self.templates or len(lines) > 4:
+            return None
+        about = [line for line in lines if re.search(self.templates["women"], line.lower())]
+        return about[0] if len(about) == 1 and len(about[0]) <= SENTENCE else None
 
 
-def _harmless(examples: list[Example]) -> dict[str, Harmless]:
+def _harmless(examples: Sequence[Example]) -> dict[str, Harmless]:
     unanimous = defaultdict(list)
     for example in examples:
         if example.share == 0:
@@ -71,56 +89,38 @@ def _harmless(examples: list[Example]) -> dict[str, Harmless]:
     return {lang: Harmless(lang, posts) for lang, posts in unanimous.items()}
 
 
-def sentences_of(examples: list[Example], count: int, rng: random.Random) -> list[Example]:
-    """Single sentences, sexist or not, all written in the same few styles.
-
-    The harmless templates are short and tidy, and real sexist posts seldom are. Left at that, a model
-    takes any short sentence with a full stop for harmless.
-    """
-    harmless = _harmless(examples)
-    real = []
-    for example in examples:
-        lines, source = example.text.split("\n"), harmless.get(example.lang)
-        if 1 < len(lines) <= 4 and source and source.templates:
-            lines = [line for line in lines if re.search(source.templates["women"], line.lower())]
-        if len(lines) == 1 and len(lines[0]) <= SENTENCE:
-            real.append(replace(example, text=lines[0]))
-    real = real or examples
-    # The shortest and the sexist ones count more: they are the counterweight.
-    weights = [(1 + 2 * example.share) * (2 if len(example.text) <= SENTENCE / 2 else 1) for example in real]
-    sentences = []
-    for example in rng.choices(real, weights, k=count):
-        source, tidy = harmless.get(example.lang), 0.7
-        if source and source.templates and rng.random() < 0.06:
-            example, tidy = replace(rng.choice(source.posts), text=source.written(rng)), 0.4
-        words = example.text.strip(' .!"“”„') or example.text
-        ending = "" if words.endswith("?") else "." if rng.random() < tidy else rng.choice(["", "!"])
-        sentences.append(replace(example, text=words[0].upper() + words[1:] + ending))
-    return sentences
-
-
-def epoch_of(examples: list[Example], fit: Fit, rng: random.Random) -> Iterator[Example]:
+def epoch_of(examples: Sequence[Example], fit: Fit, rng: random.Random) -> Iterator[Example]:
     harmless = _harmless(examples)
     room = fit.window * CHARACTERS_PER_TOKEN
     for example in examples:
-        text, source = example.text, harmless.get(example.lang)
-        if rng.random() < fit.typos:
-            text = _mistyped(text, rng)
-        if source and len(text) < room / 3 and rng.random() < fit.filler:
-            text = _buried(text, source, rng.uniform(0.3, 1) * room, rng)
-        yield replace(example, text=text)
+        source, shown = harmless.get(example.lang), [example]
+        # Short sexist sentences are the counterweight to the templates, so they are cropped more often.
+        if (
+            source
+            and (crop := source.crop(example.text))
+            and rng.random() < fit.crops * (0.3 + 2 * example.share)
+        ):
+            shown.append(replace(example, text=crop))
+        for each in shown:
+            if rng.random() < fit.typos:
+                each = replace(each, text=_mistyped(each.text, rng))
+            if source and len(each.text) < room / 3 and rng.random() < fit.filler:
+                each = _buried(each, source, rng.uniform(0.25, 0.85) * room, rng)
+            yield each
         if source and source.templates and rng.random() < fit.harmless:
             yield replace(rng.choice(source.posts), text=source.written(rng))
 
 
-def _buried(text: str, harmless: Harmless, length: float, rng: random.Random) -> str:
+def _buried(example: Example, harmless: Harmless, length: float, rng: random.Random) -> Example:
     filler: list[str] = []
-    while (length := length - len(sentence := harmless.filler(rng))) > len(text):
+    while (length := length - len(sentence := harmless.filler(rng))) > len(example.text):
         filler.append(sentence)
-    filler.insert(rng.randint(0, len(filler)), text)
+    at = rng.randint(0, len(filler))
+    filler.insert(at, example.text)
     if rng.random() < 0.15:  # a run-on post, with no full stops to split it at
-        return model_input(prepare(" ".join(part.rstrip(".!?") for part in filler)).passages, "")
-    return "\n".join(filler)
+        run_on = prepare(" ".join(part.rstrip(".!?") for part in filler))
+        return replace(example, text=model_input(run_on.passages, "") or example.text)
+    return replace(example, text="\n".join(filler), own=range(at, at + 1 + example.text.count("\n")))
 
 
 def _mistyped(text: str, rng: random.Random) -> str:

@@ -4,7 +4,8 @@ import hashlib
 import random
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 import torch
@@ -12,13 +13,13 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from tqdm import tqdm
 
-from jurystream_training.examples import Example, epoch_of, sentences_of
+from jurystream_training.examples import Example, epoch_of
 from jurystream_training.learner import Learner
 from jurystream_training.recipe import Fit
 
 SAVE_EVERY = 60  # seconds
+BLOCK = 20_000  # examples in memory at once
 WARM_UP = 0.06
-POLISH_RATE = 0.5
 HEAD_RATE = 5e-4
 WEIGHT_DECAY = 0.01
 BIAS_DECAY = 1.0
@@ -31,7 +32,7 @@ def best_device() -> tuple[torch.device, bool]:
     return torch.device("cpu"), torch.cpu._is_avx512_bf16_supported()
 
 
-def run_name(fit: Fit, examples: list[Example]) -> str:
+def run_name(fit: Fit, examples: Sequence[Example]) -> str:
     """Changes with the recipe and the data, so that a checkpoint never resumes another run."""
     digest = hashlib.sha256(fit.model_dump_json().encode())
     for example in examples:
@@ -46,24 +47,13 @@ def _batches(examples: Iterable[Example], size: int, rng: random.Random) -> list
     return batches
 
 
-def _schedule(examples: list[Example], fit: Fit) -> list[tuple[list[Example], float]]:
-    """Each step's batch, and its share of the peak learning rate. The epochs come first, then the polish."""
-    epochs = []
+def _schedule(examples: Sequence[Example], fit: Fit) -> Iterator[list[Example]]:
+    """Each step's batch. A block is drawn from all over the data, which may be sorted by label or date."""
+    blocks = -(-len(examples) // BLOCK)
     for epoch in range(fit.epochs):
         rng = random.Random(f"{fit.seed} {epoch}")
-        epochs += _batches(epoch_of(examples, fit, rng), fit.batch_size, rng)
-    rng = random.Random(f"{fit.seed} polish")
-    steps = min(fit.polish_steps, len(epochs) // 3)
-    polish = rng.sample(epochs, steps // 5)  # whole posts in between, so that those are not unlearnt
-    polish += _batches(
-        sentences_of(examples, (steps - len(polish)) * fit.batch_size, rng), fit.batch_size, rng
-    )
-    rng.shuffle(polish)
-    return [
-        (batch, peak * min((step + 1) / (WARM_UP * len(phase)), 1 - step / len(phase)))
-        for phase, peak in ((epochs, 1.0), (polish, POLISH_RATE))
-        for step, batch in enumerate(phase)
-    ]
+        for block in range(blocks):
+            yield from _batches(epoch_of(examples[block::blocks], fit, rng), fit.batch_size, rng)
 
 
 def _optimiser(learner: Learner) -> torch.optim.AdamW:
@@ -101,21 +91,21 @@ def _resume(learner: Learner, optimiser: torch.optim.AdamW, checkpoint: Path) ->
         return int(file.metadata()["step"])
 
 
-def fit_encoder(learner: Learner, examples: list[Example], checkpoint: Path) -> None:
+def fit_encoder(learner: Learner, examples: Sequence[Example], checkpoint: Path) -> None:
     fit, name = learner.fit, learner.encoder.name
     device, bfloat16 = best_device()
     learner.to(device).train()
     optimiser = _optimiser(learner)
-    schedule = _schedule(examples, fit)
+    steps = sum(1 for _ in _schedule(examples, fit))
     done = _resume(learner, optimiser, checkpoint)
     resumed = f", resuming at step {done}" if done else ""
     print(f"{name}: {len(examples)} posts on {device.type}{resumed}", file=sys.stderr)
     saved, recent = time.monotonic(), 0.0
     pause = 0.5 if sys.stderr.isatty() else 30
-    with tqdm(desc=name, total=len(schedule), initial=done, mininterval=pause, maxinterval=60) as progress:
-        for step in range(done, len(schedule)):
+    with tqdm(desc=name, total=steps, initial=done, mininterval=pause, maxinterval=60) as progress:
+        for step, batch in islice(enumerate(_schedule(examples, fit)), done, None):
             torch.manual_seed(fit.seed * 1_000_003 + step)
-            batch, rate = schedule[step]
+            rate = min((step + 1) / (WARM_UP * steps), 1 - step / steps)
             for group in optimiser.param_groups:
                 group["lr"] = group["peak"] * rate
             with torch.autocast(device.type, torch.bfloat16, enabled=bfloat16):
@@ -127,7 +117,7 @@ def fit_encoder(learner: Learner, examples: list[Example], checkpoint: Path) -> 
             recent += (loss.item() - recent) / min(step - done + 1, 50)
             progress.set_postfix(loss=f"{recent:.3f}", refresh=False)
             progress.update()
-            if step + 1 == len(schedule) or time.monotonic() - saved > SAVE_EVERY:
+            if step + 1 == steps or time.monotonic() - saved > SAVE_EVERY:
                 _save(learner, optimiser, step + 1, checkpoint)
                 saved = time.monotonic()
     learner.eval()

@@ -70,7 +70,7 @@ class Hearing:
 
     def shares(self, stage: str, thresholds: Mapping[str, float]) -> np.ndarray:
         """Post × label, for each post's own panel."""
-        return np.array([panel.mean(0) for panel in self.panels(stage, thresholds)])
+        return self.run(lambda cases, stages: stages.panel_shares(stage, cases), thresholds)
 
     def panels(self, stage: str, thresholds: Mapping[str, float]) -> list[np.ndarray]:
         return self.run(lambda cases, stages: stages.panels(stage, cases), thresholds)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -17,6 +18,8 @@ from jurystream_training.recipe import Fit, TrainingError
 OWN_HEAD_FROM = 500  # votes
 MOST_OWN_HEADS = 32
 STRENGTH_WEIGHT = 0.5
+AIM_WEIGHT = 0.5  # of the loss for pointing at filler
+BLEND_SHARPNESS = 3.0  # softer than in serving, so that a window that is not yet the strongest learns too
 LORA_SCALE = 2.0
 # An annotator's head, or bias, is an offset from the shared one. These set how fast offsets move.
 OFFSET_PACE = 0.3
@@ -54,40 +57,46 @@ class Head(nn.Module):
         return functional.linear(pooled, matrix[:, :-1], matrix[:, -1])
 
 
-def _stage(name: str, lesson: Lesson, examples: list[Example]) -> Stage:
-    rows = [example for example in examples if name in example.targets]
-    if not rows:
+def _stage(name: str, lesson: Lesson, examples: Sequence[Example]) -> Stage:
+    taught, langs, counts = set(), set(), Counter[str | None]()
+    for example in examples:
+        langs.add(example.lang)
+        if name in example.targets:
+            taught.add(example.lang)
+            counts.update(vote.annotator for vote in example.votes if lesson.single_votes)
+    if not taught:
         raise TrainingError(f"the data has no rows for the stage {name}")
-    if lacking := lesson.multi_label and {e.lang for e in examples} - {row.lang for row in rows}:
+    if lacking := lesson.multi_label and langs - taught:
         raise TrainingError(
             f"no row in {min(lacking)} has labels for {name}: give their gold file as --targets"
         )
-    counts = Counter(vote.annotator for row in rows for vote in row.votes if lesson.single_votes)
     frequent = [(who, n) for who, n in counts.most_common(MOST_OWN_HEADS) if who and n >= OWN_HEAD_FROM]
     annotators = {who: round(n / counts.total(), 4) for who, n in sorted(frequent)}
     return Stage(name=name, labels=lesson.labels, multi_label=lesson.multi_label, annotators=annotators)
 
 
-def plan_encoder(name: str, fit: Fit, lessons: dict[str, Lesson], examples: list[Example]) -> Encoder:
+def plan_encoder(name: str, fit: Fit, lessons: dict[str, Lesson], examples: Sequence[Example]) -> Encoder:
     stages = [_stage(stage, lessons[stage], examples) for stage in fit.stages]
-    return Encoder(name=name, base=fit.base, window=fit.window, stages=stages)
+    return Encoder(name=name, base=fit.base, window=fit.window, alone=fit.alone, stages=stages)
 
 
 class Learner(nn.Module):
-    def __init__(self, encoder: Encoder, fit: Fit, lessons: dict[str, Lesson], examples: list[Example]):
+    def __init__(self, encoder: Encoder, fit: Fit, lessons: dict[str, Lesson], examples: Sequence[Example]):
         super().__init__()
         backbone, tokenizer = load_base(fit.base, fit.dropout)
         self.encoder, self.fit, self.lessons = encoder, fit, lessons
-        self.reader = Reader(tokenizer, fit.window)
+        self.reader = Reader(tokenizer, fit.window, fit.alone)
         if fit.rank:
             _adapt(backbone, fit)
         self.network = Network(backbone, encoder, fit.dropout)
         nn.init.zeros_(self.network.strength.weight)
+        totals, counts = {stage.name: np.zeros(len(stage.labels)) for stage in encoder.stages}, Counter[str]()
+        for example in examples:
+            counts.update(example.targets.keys())
+            for name, target in example.targets.items():
+                totals[name] += target.shares
         for stage in encoder.stages:
-            shares = [
-                example.targets[stage.name].shares for example in examples if stage.name in example.targets
-            ]
-            prior = torch.tensor(shares, dtype=torch.float32).mean(0)
+            prior = torch.from_numpy(totals[stage.name] / counts[stage.name]).float()
             self.network.heads[stage.name] = Head(backbone.config.hidden_size, stage, prior)
         # Rare annotators get a bias, which takes their strictness out of the signal and is then dropped.
         own = {who for stage in encoder.stages for who in stage.annotators}
@@ -95,24 +104,38 @@ class Learner(nn.Module):
         self.rare = {who: index for index, who in enumerate(sorted(rare), 1)}
         self.biases = nn.Embedding.from_pretrained(torch.zeros(len(rare) + 1, 1), False, padding_idx=0)
 
-    def read(self, texts: Sequence[str]) -> tuple[dict[str, Tensor], Tensor]:
-        """Each stage's logits and the strength, from each text's strongest window."""
+    def read(self, examples: Sequence[Example]) -> tuple[dict[str, Tensor], Tensor, Tensor]:
+        """Each stage's logits, the strength, and the share of the weight that did not fall on filler."""
         device = self.biases.weight.device
-        batches = list(by_length(self.reader.windows(texts), budget=4096, waste=96))
+        windows = self.reader.windows([example.text for example in examples])
+        batches = list(by_length(windows, budget=4096, waste=64))
         outputs = [self.network(*(torch.from_numpy(x).to(device) for x in pad(batch))) for batch in batches]
         logits, strengths = (torch.cat([output[part] for output in outputs]).float() for part in (0, 1))
-        posts = [window.post for batch in batches for window in batch]
-        strongest = {posts[row]: row for row in strengths.argsort().tolist()}
-        rows = [strongest[post] for post in range(len(texts))]
-        parts = logits[rows].split([stage.width for stage in self.encoder.stages], -1)
-        return dict(zip(self.fit.stages, parts, strict=True)), strengths[rows]
+        windows = [window for batch in batches for window in batch]
+        aims = []
+        for window, weights in zip(windows, (row for output in outputs for row in output[2]), strict=True):
+            own = examples[window.post].own
+            aims.append(
+                weights[[at for at, line in enumerate(window.passages) if not own or line in own]].sum()
+            )
+        owners = torch.tensor([window.post for window in windows], device=device)
+        foreign = owners != torch.arange(len(examples), device=device)[:, None]
+        blend = (BLEND_SHARPNESS * strengths).masked_fill(foreign, -1e4).softmax(-1)  # post × window
+        with torch.autocast(device.type, enabled=False):
+            parts = (blend @ logits).split([stage.width for stage in self.encoder.stages], -1)
+            return (
+                dict(zip(self.fit.stages, parts, strict=True)),
+                blend @ strengths,
+                blend @ torch.stack(aims).float(),
+            )
 
     def loss(self, batch: list[Example]) -> Tensor:
-        logits, strengths = self.read([example.text for example in batch])
+        logits, strengths, aims = self.read(batch)
         shares = strengths.new_tensor([example.share for example in batch])
         total = STRENGTH_WEIGHT * functional.binary_cross_entropy_with_logits(
             strengths, shares, reduction="sum"
         )
+        total = total - AIM_WEIGHT * (shares * aims.clamp(1e-4).log()).sum()
         for stage in self.encoder.stages:
             if rows := [row for row, example in enumerate(batch) if stage.name in example.targets]:
                 loss = self._vote_loss if self.lessons[stage.name].single_votes else self._share_loss
@@ -140,6 +163,8 @@ class Learner(nn.Module):
         strictness = BIAS_PACE * self.biases(rare) * (torch.arange(len(stage.labels), device=rows.device) > 0)
         chosen = logits.unflatten(1, (-1, len(stage.labels)))[rows, head] + strictness
         losses = functional.cross_entropy(chosen, labels, reduction="none")
+        if len(stage.labels) > 2:
+            losses = losses.lerp(_ordinal_loss(chosen, labels), self.fit.ordinal)
         return losses.new_zeros(len(examples)).scatter_reduce(0, rows, losses, "mean", include_self=False)
 
     def trainable(self) -> dict[str, nn.Parameter]:
@@ -157,6 +182,13 @@ class Learner(nn.Module):
             tensors[f"heads.{name}.weight"] = head.matrix()[:, :-1]
             tensors[f"heads.{name}.bias"] = head.matrix()[:, -1]
         return {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+
+
+def _ordinal_loss(logits: Tensor, labels: Tensor) -> Tensor:
+    """The log loss of "more than k?" over every k, so that a near miss costs less than a far one."""
+    at_most = logits.softmax(-1).cumsum(-1)[:, :-1]
+    above = labels[:, None] > torch.arange(at_most.shape[1], device=labels.device)
+    return -torch.where(above, 1 - at_most, at_most).clamp(1e-6).log().sum(-1)
 
 
 def _adapt(backbone: nn.Module, fit: Fit) -> None:

@@ -21,16 +21,18 @@ class Fit(Strict):
     base: Base
     stages: dict[str, PositiveFloat] = Field(min_length=1, description="Each stage's weight in the loss.")
     window: int = Field(128, ge=16, le=512)
+    alone: bool = Field(False, description="Read each sentence apart, so that no other can sway it.")
     rank: int = Field(16, ge=0, description="Of the LoRA adapters. 0 fits every weight of the encoder.")
     frozen_layers: int = Field(0, ge=0, description="Bottom layers that get no adapter.")
     epochs: int = Field(3, ge=1)
     batch_size: int = Field(16, ge=1)
     learning_rate: PositiveFloat = 4e-4
     dropout: Share = 0.1
-    filler: Share = Field(0.2, description="Share of short posts that get harmless sentences around them.")
+    ordinal: Share = Field(0.5, description="Share of the votes' loss that heeds the order of the labels.")
+    filler: Share = Field(0.25, description="Share of short posts that get harmless sentences around them.")
     typos: Share = Field(0.1, description="Share of posts that get a typing error.")
-    harmless: Share = Field(0.06, description="Harmless posts added in each epoch, for each real one.")
-    polish_steps: int = Field(220, ge=0, description="Closing steps, mostly on single sentences.")
+    harmless: Share = Field(0.04, description="Harmless posts added in each epoch, for each real one.")
+    crops: Share = Field(0.6, description="Share of posts whose one sentence on women is also shown alone.")
     seed: int = 0
 
 

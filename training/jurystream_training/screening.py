@@ -1,14 +1,16 @@
 """The screen: a small encoder that learns from the votes, and from the full model on ordinary posts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from jurystream.bundle import Bundle
 from jurystream.corpus.item import Item
 from jurystream.questions import NO, YES, germs_spread
 from jurystream.systems.jury import jury
-from jurystream_training.hearing import Hearing
+from jurystream_training.fitting import BLOCK
+from jurystream_training.hearing import Hearing, hear
 from jurystream_training.tuning import task_scores
 
 # The aims are 97% kept and a cost of 0.005 on new data. A gate fitted right at them would miss half the time.
@@ -17,13 +19,16 @@ COST = 0.003
 NEAR = 0.85  # of the review threshold. Posts that are nearly flagged count too, since flagged ones are few
 
 
-def model_labelled(items: Sequence[Item], shares: np.ndarray, scheme: str) -> list[Item]:
+def model_labelled(items: Sequence[Item], teacher: Bundle) -> Iterator[Item]:
     """Unlabelled posts, with the full model's vote shares in the place of a panel's."""
-    labelled = []
-    for item, row in zip(items, shares.tolist(), strict=True):
-        soft = germs_spread(row) if scheme == "germs" else {"sexist": {NO: row[0], YES: row[1]}}
-        labelled.append(replace(item, soft=soft, votes=[]))
-    return labelled
+    [encoder] = teacher.manifest.encoders
+    for start in range(0, len(items), BLOCK):
+        block = items[start : start + BLOCK]
+        shares = Hearing(teacher, block, hear(encoder, teacher.path, block)).shares("votes", {})
+        for item, row in zip(block, shares.tolist(), strict=True):
+            german = teacher.manifest.scheme == "germs"
+            soft = germs_spread(row) if german else {"sexist": {NO: row[0], YES: row[1]}}
+            yield replace(item, soft=soft, votes=[])
 
 
 def fit_gate(voted: Hearing, ordinary: Hearing | None, thresholds: Mapping[str, float]) -> float:

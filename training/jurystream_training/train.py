@@ -2,7 +2,8 @@
 
 import hashlib
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -15,13 +16,13 @@ from jurystream.scoring import moderation
 from jurystream.systems import SYSTEMS, VOTE_STAGES, systems_of
 from jurystream_training import screening
 from jurystream_training.calibration import calibrate_panel, calibrate_votes
-from jurystream_training.examples import encoder_text, make_examples
+from jurystream_training.examples import make_examples
 from jurystream_training.fitting import fit_encoder, run_name
 from jurystream_training.hearing import Hearing, hear
 from jurystream_training.learner import Learner, plan_encoder
 from jurystream_training.lessons import LESSONS
 from jurystream_training.recipe import Recipe, TrainingError
-from jurystream_training.split import held_out, split
+from jurystream_training.split import set_aside, split
 from jurystream_training.tuning import task_scores, tune
 from jurystream_training.variants import VARIANT, choose_rows
 
@@ -29,42 +30,31 @@ ORDINARY_HELD_OUT = 0.25  # flagged posts are rare among them
 
 
 def train(
-    recipe: Recipe, items: list[Item], ordinary: list[Item], out: Path, work: Path, keep: Bundle | None = None
+    recipe: Recipe,
+    items: Sequence[Item],
+    ordinary: Iterable[Item],
+    out: Path,
+    work: Path,
+    keep: Bundle | None = None,
 ) -> Bundle:
-    """With `keep`, fit on all the data and take that bundle's thresholds."""
+    """With `keep`, fit on all the data and take that bundle's thresholds and screen."""
     _check(recipe, out, keep)
     training, validation = split(items, recipe)
-    validation = [item for item in validation if encoder_text(item)]
-    ordinary = [item for item in ordinary if encoder_text(item)]
-    ordinary_held = [item for item in ordinary if not keep and held_out(item, ORDINARY_HELD_OUT)]
-    ordinary = [item for item in ordinary if keep or not held_out(item, ORDINARY_HELD_OUT)]
-    if keep:
-        training += validation
+    ordinary, ordinary_held = set_aside(ordinary, ORDINARY_HELD_OUT)
     work.mkdir(parents=True, exist_ok=True)
     out.mkdir(parents=True, exist_ok=True)
-
+    screen = next((name for name, fit in recipe.encoders.items() if "screen" in fit.stages), None)
     encoders = [
-        _fit(recipe, name, training, work)
-        for name, fit in recipe.encoders.items()
-        if "screen" not in fit.stages
+        _fit(recipe, name, chain(training, validation if keep else []), work)
+        for name in recipe.encoders
+        if name != screen
     ]
-    for name in (name for name, fit in recipe.encoders.items() if "screen" in fit.stages):
-        teacher = [encoder for encoder in encoders if any(stage.name == "votes" for stage in encoder.stages)]
-        labelled = []
-        if ordinary:
-            lesson = Hearing(
-                Bundle(work, _manifest(recipe, teacher)), ordinary, _logits(teacher, work, ordinary)
-            )
-            labelled = screening.model_labelled(ordinary, lesson.shares("votes", {}), recipe.scheme)
-        encoders.append(_fit(recipe, name, training + labelled, work))
-
     if keep:
-        chosen = (name + VARIANT * (name + VARIANT in keep.manifest.thresholds) for name in keep.stages)
-        manifest = _manifest(
-            recipe, _export(encoders, {name: name.removesuffix(VARIANT) for name in chosen}, work, out)
-        )
-        manifest = manifest.model_copy(update={"actions": keep.manifest.actions})
-        return _write(manifest, out, keep.manifest.thresholds, {})
+        return _with_choices_of(keep, recipe, encoders, work, out)
+    if screen:
+        teacher = [encoder for encoder in encoders if any(stage.name == "votes" for stage in encoder.stages)]
+        labelled = screening.model_labelled(ordinary, Bundle(work, _manifest(recipe, teacher)))
+        encoders.append(_fit(recipe, screen, chain(training, labelled), work))
 
     logits = _logits(encoders, work, validation)
     names = choose_rows(LESSONS[recipe.scheme], validation, logits)
@@ -80,6 +70,17 @@ def train(
     thresholds, scores = _decide(hearings, usual)
     thresholds |= {stage: 1.0 for stage in names if stage.endswith(VARIANT)}  # for a refit to choose alike
     return _write(bundle.manifest, out, thresholds, scores)
+
+
+def _with_choices_of(keep: Bundle, recipe: Recipe, encoders: list[Encoder], work: Path, out: Path) -> Bundle:
+    """The screen is not fitted again, since its gate holds for those very weights."""
+    for encoder in keep.manifest.encoders:
+        if encoder.stages[0].name == "screen":
+            encoders = [*encoders, _save(encoder, load_file(keep.path / encoder.weights), work)]
+    chosen = (name + VARIANT * (name + VARIANT in keep.manifest.thresholds) for name in keep.stages)
+    exported = _export(encoders, {name: name.removesuffix(VARIANT) for name in chosen}, work, out)
+    manifest = _manifest(recipe, exported).model_copy(update={"actions": keep.manifest.actions})
+    return _write(manifest, out, keep.manifest.thresholds, {})
 
 
 def _kind(item: Item, recipe: Recipe) -> str:
@@ -104,7 +105,7 @@ def _check(recipe: Recipe, out: Path, keep: Bundle | None) -> None:
         raise TrainingError(f"{out} is a file, and a bundle is a folder")
 
 
-def _fit(recipe: Recipe, name: str, items: list[Item], work: Path) -> Encoder:
+def _fit(recipe: Recipe, name: str, items: Iterable[Item], work: Path) -> Encoder:
     fit = recipe.encoders[name]
     lessons = {stage: LESSONS[recipe.scheme][stage] for stage in fit.stages}
     examples = make_examples(items, lessons)

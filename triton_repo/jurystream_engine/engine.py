@@ -17,12 +17,17 @@ from jurystream_engine.windows import Reader, Window, by_length, pad
 # Probabilities must stay within 0.02 of fp32. A few probes show less than the worst case, hence less here.
 PROBE_TOLERANCE = 0.015
 SECOND_PASSAGE = 0.3  # the weight from which a neighbour joins the evidence
+# The second look. Strengths are log odds of a sexist vote.
+SUSPECT_FROM = -2.0  # a window's strength
+RUNNER_UP = 0.2  # the weight from which the second strongest passage gets one too
+MOST_OF_WINDOW = 0.5  # a passage that fills more of its window is not hidden in it
+CONTEXT_MAY_EXCUSE = 0.75  # how much strength its neighbours may take from a passage
 
 
 class Engine:
     def __init__(self, encoder: Encoder, tokenizer: Tokenizer, runner: Runner) -> None:
         self.encoder = encoder
-        self.reader = Reader(tokenizer, encoder.window)
+        self.reader = Reader(tokenizer, encoder.window, encoder.alone)
         self.runner = runner
 
     @classmethod
@@ -44,25 +49,52 @@ class Engine:
         raise BundleError(f"no runner reproduces {encoder.name}: delete {compiled} to compile it again")
 
     def read(self, texts: Sequence[str]) -> Readout:
+        """Read each text in context, then its suspect passages alone, so that padding cannot hide them."""
+        windows, weights, rows = self._run(self.reader.windows(texts))
+        owners = [window.post for window in windows]
+        suspects = sorted(
+            {
+                (window.post, passage)
+                for window, shares, strength in zip(windows, weights, rows.strength[:, 0], strict=True)
+                if strength >= SUSPECT_FROM
+                for passage in _suspects(window, shares)
+            }
+        )
+        if suspects:
+            lines = {post: texts[post].split("\n") for post in {post for post, _ in suspects}}
+            windows, _, again = self._run(self.reader.windows([lines[post][at] for post, at in suspects]))
+            posts, passages = np.array([suspects[window.post] for window in windows], np.int32).T
+            again = Readout(again.logits, again.strength - CONTEXT_MAY_EXCUSE, np.c_[passages, passages])
+            rows, owners = Readout.join([rows, again]), owners + posts.tolist()
+        return rows.merge(np.array(owners))
+
+    def _run(self, unsorted: list[Window]) -> tuple[list[Window], list[list[float]], Readout]:
+        """The windows in the order that they ran, the weights of their pieces, and a row for each."""
         windows: list[Window] = []
-        evidence: list[tuple[int, int]] = []
+        weights: list[list[float]] = []
         logits, strengths = [], []
-        for batch in by_length(self.reader.windows(texts), self.runner.budget, self.runner.waste):
-            batch_logits, batch_strengths, weights = self.runner(pad(batch))
+        for batch in by_length(unsorted, self.runner.budget, self.runner.waste):
+            batch_logits, batch_strengths, batch_weights = self.runner(pad(batch))
             windows += batch
+            weights += batch_weights.tolist()
             logits.append(batch_logits)
             strengths.append(batch_strengths)
-            evidence += map(_evidence, batch, weights.tolist())
-        parts = Readout(
-            np.concatenate(logits), np.concatenate(strengths)[:, None], np.array(evidence, np.int32)
-        )
-        return parts.merge(np.array([window.post for window in windows]))
+        evidence = np.array(list(map(_evidence, windows, weights)), np.int32)
+        return windows, weights, Readout(np.concatenate(logits), np.concatenate(strengths)[:, None], evidence)
 
     def probabilities(self, texts: Sequence[str]) -> np.ndarray:
         """Every probability of every head, side by side."""
         logits = self.encoder.split(self.read(texts).logits)
         heads = [probabilities(logits[stage.name], stage) for stage in self.encoder.stages]
         return np.concatenate([head.reshape(len(texts), -1) for head in heads], axis=1)
+
+
+def _suspects(window: Window, weights: list[float]) -> list[int]:
+    """The strongest passage or two, where most of the window is other text."""
+    best, *others = sorted(range(len(window.passages)), key=weights.__getitem__, reverse=True)
+    pieces = [best, *(piece for piece in others[:1] if weights[piece] >= RUNNER_UP)]
+    most = MOST_OF_WINDOW * sum(window.lengths)
+    return [window.passages[piece] for piece in pieces if window.lengths[piece] <= most]
 
 
 def _evidence(window: Window, weights: list[float]) -> tuple[int, int]:

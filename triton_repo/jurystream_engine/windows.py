@@ -9,6 +9,8 @@ import regex
 from tokenizers import Tokenizer
 
 SHOUTED = regex.compile(r"\b\p{L}+?\p{Lu}\p{L}*+")
+# It says nothing, yet a model learns from it that the writer is tidy, and so probably polite.
+FINAL_STOP = regex.compile(r"(?<=[^.])\.\Z")
 
 
 class Window(NamedTuple):
@@ -25,12 +27,13 @@ class Batch(NamedTuple):
 
 
 class Reader:
-    def __init__(self, tokenizer: Tokenizer, window: int) -> None:
+    def __init__(self, tokenizer: Tokenizer, window: int, alone: bool = False) -> None:
         tokenizer.no_truncation()
         tokenizer.no_padding()
         tokenizer.encode_special_tokens = True  # "[SEP]" in a post is text
         self.tokenizer = tokenizer
         self.room = window - 2
+        self.alone = alone
         self.opening, self.closing = tokenizer.encode("").ids
         self._usual_case = lru_cache(maxsize=50_000)(self._commonest_spelling)
 
@@ -50,7 +53,11 @@ class Reader:
     def windows(self, texts: Sequence[str]) -> list[Window]:
         """Every token of every text, in windows of whole passages. Each text has at least one."""
         posts = [text.split("\n") for text in texts]
-        lines = [SHOUTED.sub(self._recase, line) for post in posts for line in post]
+        lines = [
+            SHOUTED.sub(self._recase, FINAL_STOP.sub("", line) if self.alone or at == len(post) else line)
+            for post in posts
+            for at, line in enumerate(post, 1)
+        ]
         encoded = iter(self.tokenizer.encode_batch_fast(lines, add_special_tokens=False))
         return [
             window
@@ -60,7 +67,8 @@ class Reader:
 
     def _pack(self, post: int, passages: list[list[int]]) -> Iterator[Window]:
         total = sum(map(len, passages))
-        even = total / -(-total // self.room)  # windows of like size leave no stub without context
+        # Windows of like size leave no stub without context.
+        even = 1 if self.alone else total / -(-total // self.room)
         window = Window(post, [self.opening], [], [])
         for index, ids in enumerate(passages):
             for start in range(0, len(ids), self.room):

@@ -1,5 +1,6 @@
 """How a system calls the stages of a bundle."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -48,14 +49,33 @@ class Stages:
 
     async def panels(self, stage: str, cases: Sequence[Case]) -> list[np.ndarray]:
         """For each case, seat × label. A seat with no name, or an unknown one, holds an average annotator."""
+        heads, seatings = await self._seated(stage, cases)
+        panels = {}
+        for seats, rows in seatings.items():
+            panels.update(zip(rows, heads[rows][:, seats], strict=True))
+        return [panels[row] for row in range(len(cases))]
+
+    async def panel_shares(self, stage: str, cases: Sequence[Case]) -> np.ndarray:
+        """Case × label, for each case's own panel."""
+        heads, seatings = await self._seated(stage, cases)
+        shares = heads[:, 0].copy()
+        for seats, rows in seatings.items():
+            if any(seats):
+                shares[rows] = heads[rows][:, seats].mean(1)
+        return shares
+
+    async def _seated(
+        self, stage: str, cases: Sequence[Case]
+    ) -> tuple[np.ndarray, dict[tuple[int, ...], list[int]]]:
+        """Case × head × label, the first head an average annotator's; and the cases by their seats' heads."""
         heads = await self._heads(stage, cases)
         heads[:, 0] = self._average(stage, heads)
         known = {name: head for head, name in enumerate(self.bundle.stages[stage].annotators, 1)}
-        seats = ([known.get(name, 0) for name in case.post.annotators] for case in cases)
-        return [
-            row[named + [0] * (case.post.panel - len(named))]
-            for row, named, case in zip(heads, seats, cases, strict=True)
-        ]
+        seatings = defaultdict(list)
+        for row, case in enumerate(cases):
+            named = [known.get(name, 0) for name in case.post.annotators]
+            seatings[tuple(named + [0] * (case.post.panel - len(named)))].append(row)
+        return heads, seatings
 
     def evidence(self, stage: str, case: Case) -> list[int]:
         return case.heard[self._models[stage]][1].tolist()

@@ -43,11 +43,11 @@ def _apart(function: Callable[..., Result], *arguments: Any) -> Result:
 
 def _topic_to_topic(
     stack: Stack, settings: Settings, posts: Sequence[Item], singles: Sequence[Item]
-) -> tuple[Timing, list[Verdict]]:
+) -> tuple[Timing, Sequence[Verdict]]:
     with pipeline(stack, settings) as flow:
         flow.run([Item(Post(id="warm-up", text="Guten Morgen!"), posts[0].source, "binary")])
-        latencies = [flow.run([item]).seconds for item in singles]
         verdicts, seconds = flow.run(posts)
+        latencies = [flow.run([item]).seconds for item in singles]
         servers = [service for service in stack.services if isinstance(service, LocalTriton)]
         processes = [p for service in [flow.worker, *servers] for p in service.processes()]
         return Timing.of(len(posts), seconds, latencies, processes if servers else []), verdicts
@@ -90,7 +90,7 @@ def measure(
         ]
 
     everything = posts + singles
-    langs_by_id = {v.id: v.lang or "" for v in verdicts + direct(settings, bundles, singles).verdicts}
+    langs_by_id = {v.id: v.lang or "" for v in [*verdicts, *direct(settings, bundles, singles).verdicts]}
     timings["bare_loop"], notes["engine"] = _apart(
         baselines.bare_loop, prepared(posts), prepared(singles), settings.threads
     )

@@ -2,12 +2,14 @@ import json
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from jurystream.bundle import Bundle
 from jurystream.corpus.exist import is_held_out_meme
 from jurystream.corpus.item import Item
 from jurystream.corpus.read import load_items
+from jurystream.corpus.shelf import Shelf
 from jurystream.courts import open_courts
 from jurystream.display import json_line
 from jurystream.errors import JurystreamError
@@ -28,8 +30,9 @@ def run(args: Namespace, settings: Settings) -> None:
     if args.held_out_memes and not (items := [item for item in items if is_held_out_meme(item, 5)]):
         raise JurystreamError(f"{args.file} has no EXIST memes whose id is a multiple of 5")
     if args.annotators_unknown:
-        for item in items:
-            item.post = item.post.model_copy(update={"annotators": [], "panel_size": item.post.panel})
+        items = Shelf(map(_anonymous, items))
+    if items[0].scheme != "binary":  # the shared tasks' metrics go over their small sets many times
+        items = list(items)
     settings, rival = _fitting(settings, items), None
     if args.against_bundle or args.against_system:
         named = {
@@ -51,7 +54,7 @@ def run(args: Namespace, settings: Settings) -> None:
         summary |= {"route": "direct" if args.direct else "kafka", "posts_per_second": len(items) / seconds}
         if "screen" in summary["gates"]:
             summary["screen"] = _screen_audit(stack.settings, bundles, items, verdicts)
-    others: list[Verdict] = []
+    others: Sequence[Verdict] = []
     if rival:
         with Stack(rival) as stack:
             bundles = stack.need_models()
@@ -72,6 +75,10 @@ def run(args: Namespace, settings: Settings) -> None:
             print(f"{name:<42}{score:.3f}" + ("" if baseline is None else f"  (baseline {baseline:.3f})"))
 
 
+def _anonymous(item: Item) -> Item:
+    return replace(item, post=item.post.model_copy(update={"annotators": [], "panel_size": item.post.panel}))
+
+
 def _fitting(settings: Settings, items: Sequence[Item]) -> Settings:
     """A shared task's posts need the bundle with that task's labels, and no other."""
     bundles, scheme = settings.open_bundles(), items[0].scheme
@@ -89,11 +96,9 @@ def _screen_audit(
     settings: Settings, bundles: Sequence[Bundle], items: Sequence[Item], verdicts: Sequence[Verdict]
 ) -> dict[str, Any]:
     """Ask the full model about the posts that the screen cleared."""
-    cleared = [item for item, verdict in zip(items, verdicts, strict=True) if verdict.stages == ["screen"]]
-    second = {
-        verdict.key: verdict for verdict in direct(settings.but(screen=False), bundles, cleared).verdicts
-    }
-    full = [second.get(verdict.key, verdict) for verdict in verdicts]
+    cleared = Shelf(item for item, v in zip(items, verdicts, strict=True) if v.stages == ["screen"])
+    second = iter(direct(settings.but(screen=False), bundles, cleared).verdicts)
+    full = Shelf(next(second) if verdict.stages == ["screen"] else verdict for verdict in verdicts)
     audit = screen_losses(verdicts, full)
     if items[0].scheme == "germs" and all(item.hard for item in items):
         audit["without_it"] = germs.score(items, rulings_of(items, full))

@@ -3,6 +3,7 @@ from pathlib import Path
 
 from jurystream.bundle import Bundle
 from jurystream.corpus.read import Reading, load_items, stream_items
+from jurystream.corpus.rows import Layout
 from jurystream.settings import Settings
 from jurystream_training.recipe import load_recipe
 from jurystream_training.train import train
@@ -11,9 +12,8 @@ from jurystream_training.train import train
 def run(args: Namespace, settings: Settings) -> None:
     recipe = load_recipe(args.recipe)
     items = load_items(args.data, args.reading, args.targets)
-    ordinary = (
-        list(stream_items(args.unlabelled, Reading(lang=recipe.languages[0]))) if args.unlabelled else []
-    )
+    reading = Reading(Layout(encoding=args.reading.layout.encoding), lang=recipe.languages[0])
+    ordinary = stream_items(args.unlabelled, reading) if args.unlabelled else []
     work = args.work or Path("runs") / recipe.name
     keep = Bundle.open(args.refit) if args.refit else None
     bundle = train(recipe, items, ordinary, args.out or work / "bundle", work, keep)

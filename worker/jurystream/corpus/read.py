@@ -1,6 +1,6 @@
 """One way in for every file of posts."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +8,7 @@ from pathlib import Path
 from jurystream.corpus import exist, germs, own
 from jurystream.corpus.item import Item
 from jurystream.corpus.rows import FileError, Layout, read_rows
+from jurystream.corpus.shelf import Shelf
 from jurystream.messages import MalformedPostError, Source
 
 
@@ -46,24 +47,27 @@ def stream_items(path: Path, reading: Reading, with_votes: bool = False) -> Iter
         yield found
 
 
-def load_items(paths: Iterable[Path], reading: Reading, targets: Iterable[Path] = ()) -> list[Item]:
-    """Whole data sets. A user's rows that repeat an id and its text are further votes on one post."""
-    items: dict[str, Item] = {}
+def load_items(paths: Iterable[Path], reading: Reading, targets: Sequence[Path] = ()) -> Sequence[Item]:
+    """Whole data sets, kept on disk. A user's rows that repeat an id and its text are votes on one post."""
+    items: Shelf[Item] = Shelf()
     for path in paths:
         empty = True
         for found in stream_items(path, reading, with_votes=True):
             empty = False
-            first = items.setdefault(found.post.id, found)
-            if first is not found:
+            if first := items.get(found.post.id):
                 if found.scheme != "binary" or first.post.text != found.post.text:
                     raise FileError(f"{path}: two posts have the id {found.post.id}")
                 own.add_votes(first, found.votes)
+            items.put(first or found, found.post.id)
         if empty:
             raise FileError(f"{path} holds no posts")
+    if not targets:
+        return items
+    by_id = {item.post.id: item for item in items}  # only shared tasks have targets, and those are small
     for path in targets:
-        if not _add_targets(items, path):
+        if not _add_targets(by_id, path):
             raise FileError(f"{path} has no target for any of the posts")
-    return list(items.values())
+    return list(by_id.values())
 
 
 def _add_targets(items: dict[str, Item], path: Path) -> int:

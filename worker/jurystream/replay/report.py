@@ -1,5 +1,6 @@
 """report.html: one page with no script and no outside file. Every value passes through `escape`."""
 
+import heapq
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from typing import Any
@@ -138,40 +139,44 @@ def _funnel(summary: Mapping[str, Any]) -> str:
 
 
 def _misses(items: Sequence[Item], verdicts: Sequence[Verdict], sign: int) -> str:
-    gaps = [
+    gaps = (
         (sign * (item.share - verdict.score), item, verdict)
         for item, verdict in zip(items, verdicts, strict=True)
         if item.share is not None and verdict.score is not None
-    ]
-    worst = sorted((gap for gap in gaps if gap[0] > 0.2), key=lambda gap: -gap[0])[:SHOWN]
+    )
+    worst = heapq.nlargest(SHOWN, (gap for gap in gaps if gap[0] > 0.2), key=lambda gap: gap[0])
     rows = [[item.post.id, item.share, v.score, v.action, _post(item, v)] for _, item, v in worst]
     return _table(["id", "sexist votes", "score", "action", "post"], rows)
+
+
+def _differences(old: Verdict, new: Verdict) -> str:
+    before, after = ({"action": verdict.action, **(verdict.labels or {})} for verdict in (old, new))
+    return "; ".join(
+        f"{k}: {before.get(k)} → {after.get(k)}" for k in before | after if before.get(k) != after.get(k)
+    )
 
 
 def _changes(
     summary: Mapping[str, Any], items: Sequence[Item], verdicts: Sequence[Verdict], others: Sequence[Verdict]
 ) -> str:
-    rows = []
-    ranked = sorted(
-        zip(items, verdicts, others, strict=True),
+    count = sum(bool(_differences(old, new)) for old, new in zip(others, verdicts, strict=True))
+    largest = heapq.nlargest(
+        CHANGES_SHOWN,
+        (three for three in zip(items, others, verdicts, strict=True) if _differences(*three[1:])),
         key=lambda three: (
-            three[1].action == three[2].action,
-            -abs((three[1].score or 0) - (three[2].score or 0)),
+            three[1].action != three[2].action,
+            abs((three[1].score or 0) - (three[2].score or 0)),
         ),
     )
-    for item, new, old in ranked:
-        before, after = ({"action": verdict.action, **(verdict.labels or {})} for verdict in (old, new))
-        if changed := [
-            f"{k}: {before.get(k)} → {after.get(k)}" for k in before | after if before.get(k) != after.get(k)
-        ]:
-            rows.append(
-                [item.post.id, item.share, old.score, new.score, "; ".join(changed), _post(item, new)]
-            )
+    rows = [
+        [item.post.id, item.share, old.score, new.score, _differences(old, new), _post(item, new)]
+        for item, old, new in largest
+    ]
     models = escape(", ".join(summary["against"]["models"]))
     return (
-        f"<p>From {models} to this run, {len(rows)} verdicts changed. Up to {CHANGES_SHOWN} are listed.</p>"
+        f"<p>From {models} to this run, {count} verdicts changed. Up to {CHANGES_SHOWN} are listed.</p>"
         + _table(["action", "posts"], summary["changes"]["actions"].items())
-        + _table(["id", "sexist votes", "old score", "new score", "change", "post"], rows[:CHANGES_SHOWN])
+        + _table(["id", "sexist votes", "old score", "new score", "change", "post"], rows)
     )
 
 

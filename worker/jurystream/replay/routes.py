@@ -14,6 +14,7 @@ from rich.progress import track
 
 from jurystream.bundle import Bundle
 from jurystream.corpus.item import Item
+from jurystream.corpus.shelf import Shelf
 from jurystream.errors import JurystreamError
 from jurystream.judge import Judge
 from jurystream.local.stack import Stack
@@ -24,6 +25,7 @@ from jurystream.stream.clients import Sender, own_topics, reader
 from jurystream.triton import Triton
 
 SILENCE = 360  # seconds without any answer, after which the rest count as lost
+IN_FLIGHT = 5000  # posts sent to Kafka before their answers are awaited
 
 
 class UnansweredError(JurystreamError):
@@ -31,7 +33,7 @@ class UnansweredError(JurystreamError):
 
 
 class Run(NamedTuple):
-    verdicts: list[Verdict]  # in the posts' order
+    verdicts: Sequence[Verdict]  # in the posts' order
     seconds: float
 
 
@@ -61,8 +63,11 @@ async def judge_items(
 
 
 def direct(settings: Settings, bundles: Sequence[Bundle], items: Sequence[Item]) -> Run:
-    async def collect() -> list[Verdict]:
-        return [verdict async for _, verdict in judge_items(settings, bundles, _progress(items, len(items)))]
+    async def collect() -> Shelf[Verdict]:
+        verdicts: Shelf[Verdict] = Shelf()
+        async for _, verdict in judge_items(settings, bundles, _progress(items, len(items))):
+            verdicts.put(verdict)
+        return verdicts
 
     started = time.perf_counter()
     return Run(asyncio.run(collect()), time.perf_counter() - started)
@@ -106,10 +111,13 @@ class Pipeline:
 
     def run(self, items: Sequence[Item]) -> Run:
         started = time.perf_counter()
-        verdicts = {verdict.key: verdict for verdict in _progress(self.stream(items), len(items))}
-        return Run(
-            [verdicts[f"{item.source}:{item.post.id}"] for item in items], time.perf_counter() - started
-        )
+        arrivals = (verdict for batch in _batches(items, IN_FLIGHT) for verdict in self.stream(batch))
+        by_key: Shelf[Verdict] = Shelf()
+        for verdict in _progress(arrivals, len(items)):
+            by_key.put(verdict, verdict.key)
+        seconds = time.perf_counter() - started
+        in_order = (by_key.get(f"{item.source}:{item.post.id}") for item in items)
+        return Run(Shelf(filter(None, in_order)), seconds)
 
 
 @contextmanager

@@ -11,6 +11,8 @@ from jurystream.messages import Verdict
 from jurystream.scoring import exist, germs, moderation
 from jurystream.scoring.answers import nothing_there, rulings_of
 
+ACTIONS = ["allow", "review", "hold"]
+
 
 def summarise(items: Sequence[Item], verdicts: Sequence[Verdict]) -> dict[str, Any]:
     summary: dict[str, Any] = {
@@ -24,48 +26,52 @@ def summarise(items: Sequence[Item], verdicts: Sequence[Verdict]) -> dict[str, A
         rulings = rulings_of(items, verdicts)
         baseline = germs.score(items, [nothing_there(item) for item in items])
         intervals = germs.intervals(items, rulings)
-        for task, scores in germs.score(items, rulings).items():
-            summary[task] = scores | {"interval": intervals[task], "baseline": baseline[task]["score"]}
+        for task, found in germs.score(items, rulings).items():
+            summary[task] = found | {"interval": intervals[task], "baseline": baseline[task]["score"]}
     elif items[0].scheme == "exist":
         summary |= exist.score(items, rulings_of(items, verdicts))
-    voted = [(v, item.share) for item, v in zip(items, verdicts, strict=True) if item.share is not None]
-    if scored := [(verdict.score, share) for verdict, share in voted if verdict.score is not None]:
-        shares = np.array([share for _, share in voted])
-        summary["review_or_hold"] = moderation.catch([v.action != "allow" for v, _ in voted], shares)
-        summary["hold"] = moderation.catch([v.action == "hold" for v, _ in voted], shares)
-        summary["calibration"] = moderation.calibration(*np.array(scored).T)
-        summary["thresholds"] = moderation.trade_off(*np.array(scored).T)
+    # Votes, score and action as numbers, with NaN for none: all that is kept of a post in memory.
+    rows = ((i.share, v.score, ACTIONS.index(v.action)) for i, v in zip(items, verdicts, strict=True))
+    table = np.fromiter(rows, (float, 3), len(items))
+    shares, scores, actions = table[~np.isnan(table[:, 0])].T
+    if (scored := ~np.isnan(scores)).any():
+        summary["review_or_hold"] = moderation.catch(actions >= ACTIONS.index("review"), shares)
+        summary["hold"] = moderation.catch(actions == ACTIONS.index("hold"), shares)
+        summary["calibration"] = moderation.calibration(scores[scored], shares[scored])
+        summary["thresholds"] = moderation.trade_off(scores[scored], shares[scored])
     return summary
 
 
 def _gates(items: Sequence[Item], verdicts: Sequence[Verdict]) -> dict[str, dict[str, int]]:
     """For each stage: the posts let through to it, those kept from it, and the sexist ones among those."""
-    scored = [(v.stages, item.share) for item, v in zip(items, verdicts, strict=True) if v.status == "scored"]
+    paths = Counter(
+        (tuple(verdict.stages), None if item.share is None else item.share > 0.5)
+        for item, verdict in zip(items, verdicts, strict=True)
+        if verdict.status == "scored"
+    )
     gates = {}
-    for stage in dict.fromkeys(
-        stage for stages, _ in sorted(scored, key=lambda p: -len(p[0])) for stage in stages
-    ):
-        stopped = [share for stages, share in scored if stage not in stages]
-        gates[stage] = {"reached": len(scored) - len(stopped), "stopped": len(stopped)}
-        if any(share is not None for _, share in scored):
-            gates[stage]["stopped_sexist"] = sum((share or 0) > 0.5 for share in stopped)
+    for stage in dict.fromkeys(s for stages, _ in sorted(paths, key=lambda p: -len(p[0])) for s in stages):
+        stopped = [(sexist, count) for (stages, sexist), count in paths.items() if stage not in stages]
+        total = sum(count for _, count in stopped)
+        gates[stage] = {"reached": paths.total() - total, "stopped": total}
+        if any(sexist is not None for _, sexist in paths):
+            gates[stage]["stopped_sexist"] = sum(count for sexist, count in stopped if sexist)
     return gates
 
 
 def screen_losses(screened: Sequence[Verdict], full: Sequence[Verdict]) -> dict[str, Any]:
-    flagged = [one for one, other in zip(screened, full, strict=True) if other.evidence]
-    lost = sum(verdict.action == "allow" for verdict in flagged)
+    flagged = Counter(one.action for one, other in zip(screened, full, strict=True) if other.evidence)
     return {
         "cleared": sum(verdict.stages == ["screen"] for verdict in screened),
-        "flagged_by_full_model": len(flagged),
-        "lost": lost,
-        "kept": 1 - lost / len(flagged) if flagged else None,
+        "flagged_by_full_model": flagged.total(),
+        "lost": flagged["allow"],
+        "kept": 1 - flagged["allow"] / flagged.total() if flagged else None,
     }
 
 
 def changes(verdicts: Sequence[Verdict], others: Sequence[Verdict]) -> dict[str, Any]:
-    pairs = list(zip(others, verdicts, strict=True))
+    moves = ((old.action, new.action) for old, new in zip(others, verdicts, strict=True))
     return {
-        "labels": sum(old.labels != new.labels for old, new in pairs),
-        "actions": Counter(f"{old.action} to {new.action}" for old, new in pairs if old.action != new.action),
+        "labels": sum(old.labels != new.labels for old, new in zip(others, verdicts, strict=True)),
+        "actions": Counter(f"{old} to {new}" for old, new in moves if old != new),
     }

@@ -22,7 +22,7 @@ from jurystream.stream.patience import PatientJudge
 from jurystream.stream.publisher import Publisher, Record
 from jurystream.triton import LONG_TEXT
 
-GATHER = 0.008  # seconds that a batch waits to fill
+LULL = 0.001  # seconds without a further record, after which a batch goes as it is
 BATCH_CHARACTERS = 64_000
 
 log = logging.getLogger(__name__)
@@ -77,20 +77,28 @@ class Agent:
         self._latest: dict[str | None, tuple[asyncio.Task[None], bool]] = {}  # by key: its task, and if slow
 
     async def moderate(self, stream: StreamT) -> None:
-        sources = self.settings.input_topics
+        inbox: asyncio.Queue[Message] = asyncio.Queue(self.settings.batch_size)
         try:
-            unacked = cast(Stream, cast(Stream, stream).noack())
-            async for events in unacked.noack_take(self.settings.batch_size, within=GATHER):
-                self.last_batch = time.monotonic()
-                messages = [event.message for event in events]
-                await self._dispatch(
-                    [decode(m, sources[m.topic]) for m in messages if self.ledger.arrived(m)]
-                )
-                for event in events:  # frees Faust's own records. Commits follow the ledger
-                    event.ack()
+            await asyncio.gather(self._receive(cast(Stream, stream), inbox), self._gather(inbox))
         except Exception as error:  # Faust would restart the agent, and lose what it had buffered
             self.fail(error)
             await asyncio.Future()
+
+    async def _receive(self, stream: Stream, inbox: asyncio.Queue[Message]) -> None:
+        async for event in stream.noack().events():
+            await inbox.put(event.message)
+            event.ack()  # frees Faust's own record. Commits follow the ledger
+
+    async def _gather(self, inbox: asyncio.Queue[Message]) -> None:
+        sources = self.settings.input_topics
+        while True:
+            messages, waiting = [await inbox.get()], -1
+            while waiting < inbox.qsize() < inbox.maxsize:
+                waiting = inbox.qsize()
+                await asyncio.sleep(LULL)
+            messages += (inbox.get_nowait() for _ in range(min(inbox.qsize(), inbox.maxsize - 1)))
+            self.last_batch = time.monotonic()
+            await self._dispatch([decode(m, sources[m.topic]) for m in messages if self.ledger.arrived(m)])
 
     async def _dispatch(self, arrivals: list[Arrival]) -> None:
         quick: list[Arrival] = []

@@ -1,6 +1,7 @@
 """The worker process. On anything unexpected it ends, and leaves the restart to its supervisor."""
 
 import asyncio
+import gc
 import logging
 import signal
 import tempfile
@@ -26,6 +27,7 @@ from jurystream.triton import Triton, TritonError
 
 DRAIN = 6  # seconds for the batches under way, after SIGTERM
 LEAVE = 4  # seconds for the last commit, and for leaving the group
+YOUNG_OBJECTS = 50_000  # between collections: enough that a batch is gone before one has to walk it
 
 log = logging.getLogger(__name__)
 
@@ -80,6 +82,9 @@ class Worker:
 
         async def faust() -> None:
             await app.start()
+            app.sensors.remove(app.monitor)  # nothing reads its counts
+            gc.freeze()
+            gc.set_threshold(YOUNG_OBJECTS)
             await app.wait_for_stopped()
             raise app.crash_reason or JurystreamError("Faust stopped")
 

@@ -33,10 +33,7 @@ def exist_spread(source: str, yes: float, intention: Sequence[float], categories
 async def expected(cases: Sequence[Case], stages: Stages, basis: str) -> list[tuple[float, Spread]]:
     """Each case's score and vote shares, for its panel."""
     scheme = stages.bundle.manifest.scheme
-    if any(case.post.annotators for case in cases):
-        shares = [panel.mean(0).tolist() for panel in await stages.panels(basis, cases)]
-    else:
-        shares = (await stages.shares(basis, cases)).tolist()
+    shares = (await stages.panel_shares(basis, cases)).tolist()
     if scheme == "germs":
         return [(1 - row[0], germs_spread(row)) for row in shares]
     if scheme == "binary":
