@@ -12,7 +12,7 @@ from jurystream.bundle import Bundle, BundleError
 from jurystream.readout import MAX_BATCH, Readout
 from jurystream.triton import LONG_TEXT, Triton
 from jurystream_engine import engine as engine_module
-from jurystream_engine.engine import Engine
+from jurystream_engine.engine import CONTEXT_MAY_EXCUSE, Engine
 from jurystream_engine.repository import compile_bundles
 from jurystream_engine.runners import CpuRunner
 from jurystream_engine.torch_runners import GraphRunner, TorchRunner
@@ -69,7 +69,7 @@ def test_a_screen_reads_each_passage_as_if_it_stood_alone(engine):
     assert [window.passages for window in together] == [[at] for at in range(12)]
 
 
-@pytest.mark.parametrize(("fading", "strength"), [(0.05, 2.8), (1, 3)])
+@pytest.mark.parametrize(("fading", "strength"), [(0.05, 2.8), (1, 3 - CONTEXT_MAY_EXCUSE)])
 def test_a_second_look_undoes_what_padding_takes_but_leaves_a_little_to_context(engine, fading, strength):
     [marker] = engine.reader.tokenizer.encode("thunder", add_special_tokens=False).ids
 

@@ -20,7 +20,7 @@ SECOND_PASSAGE = 0.3  # the weight from which a neighbour joins the evidence
 # The second look. Strengths are log odds of a sexist vote.
 SUSPECT_FROM = -2.0  # a window's strength
 RUNNER_UP = 0.2  # the weight from which the second strongest passage gets one too
-MOST_OF_WINDOW = 0.5  # a passage that fills more of its window is not hidden in it
+MOST_OF_WINDOW = 0.35  # a passage that fills more of its window is not hidden in it
 CONTEXT_MAY_EXCUSE = 0.75  # how much strength its neighbours may take from a passage
 
 
@@ -51,22 +51,27 @@ class Engine:
     def read(self, texts: Sequence[str]) -> Readout:
         """Read each text in context, then its suspect passages alone, so that padding cannot hide them."""
         windows, weights, rows = self._run(self.reader.windows(texts))
-        owners = [window.post for window in windows]
-        suspects = sorted(
-            {
-                (window.post, passage)
-                for window, shares, strength in zip(windows, weights, rows.strength[:, 0], strict=True)
-                if strength >= SUSPECT_FROM
-                for passage in _suspects(window, shares)
-            }
+        whole = rows.merge(np.array([window.post for window in windows]))
+        suspects = {
+            (window.post, passage)
+            for window, shares, strength in zip(windows, weights, rows.strength[:, 0], strict=True)
+            if strength >= SUSPECT_FROM
+            for passage in _suspects(window, shares)
+        }
+        return self._second_look(texts, whole, sorted(suspects)) if suspects else whole
+
+    def _second_look(self, texts: Sequence[str], whole: Readout, suspects: list[tuple[int, int]]) -> Readout:
+        """Move a text's logits towards a passage's own, by as much as context took without excuse."""
+        lines = {post: texts[post].split("\n") for post in {post for post, _ in suspects}}
+        windows, _, alone = self._run(self.reader.windows([lines[post][at] for post, at in suspects]))
+        posts, passages = np.array([suspects[window.post] for window in windows], np.int32).T
+        excused = CONTEXT_MAY_EXCUSE / np.maximum(alone.strength - whole.strength[posts], CONTEXT_MAY_EXCUSE)
+        raised = Readout(
+            alone.logits + excused * (whole.logits[posts] - alone.logits),
+            alone.strength - CONTEXT_MAY_EXCUSE,
+            np.c_[passages, passages],
         )
-        if suspects:
-            lines = {post: texts[post].split("\n") for post in {post for post, _ in suspects}}
-            windows, _, again = self._run(self.reader.windows([lines[post][at] for post, at in suspects]))
-            posts, passages = np.array([suspects[window.post] for window in windows], np.int32).T
-            again = Readout(again.logits, again.strength - CONTEXT_MAY_EXCUSE, np.c_[passages, passages])
-            rows, owners = Readout.join([rows, again]), owners + posts.tolist()
-        return rows.merge(np.array(owners))
+        return Readout.join([whole, raised]).merge(np.r_[: len(texts), posts])
 
     def _run(self, unsorted: list[Window]) -> tuple[list[Window], list[list[float]], Readout]:
         """The windows in the order that they ran, the weights of their pieces, and a row for each."""
