@@ -16,7 +16,6 @@ from jurystream_engine.engine import CONTEXT_MAY_EXCUSE, Engine
 from jurystream_engine.repository import compile_bundles
 from jurystream_engine.runners import CpuRunner
 from jurystream_engine.torch_runners import GraphRunner, TorchRunner
-from jurystream_engine.windows import Reader
 from tests import tiny
 
 RNG = random.Random(0)
@@ -60,13 +59,6 @@ def test_a_final_full_stop_is_not_read(engine):
     )
     assert stopped.ids == bare.ids
     assert trailing.lengths == [5]
-
-
-def test_a_screen_reads_each_passage_as_if_it_stood_alone(engine):
-    reader = Reader(engine.reader.tokenizer, engine.encoder.window, alone=True)
-    together, apart = reader.windows([TEXTS[11]]), reader.windows(TEXTS[11].split("\n"))
-    assert [window.ids for window in together] == [window.ids for window in apart]
-    assert [window.passages for window in together] == [[at] for at in range(12)]
 
 
 @pytest.mark.parametrize(("fading", "strength"), [(0.05, 2.8), (1, 3 - CONTEXT_MAY_EXCUSE)])

@@ -128,6 +128,11 @@ def test_data_that_cannot_serve_fails_before_any_fitting(items, tmp_path):
         train(load_recipe("germs"), items[::4], [], tmp_path, tmp_path)
 
 
+def test_unlabelled_posts_are_not_silently_left_unused(base, germs, items, tmp_path):
+    with pytest.raises(TrainingError, match="fits none"):
+        train(tiny.shrunk("germs", base), items, items, tmp_path, tmp_path, keep=germs)
+
+
 def test_a_bundle_from_a_newer_version_says_so(germs, tmp_path):
     manifest = json.loads((germs.path / "manifest.json").read_text()) | {"format_version": 2, "new": 1}
     (tmp_path / "manifest.json").write_text(json.dumps(manifest))

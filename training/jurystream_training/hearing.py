@@ -15,6 +15,7 @@ from jurystream.bundle import Bundle, Encoder
 from jurystream.corpus.item import Item
 from jurystream.readout import Readout
 from jurystream.stages import Case, Stages
+from jurystream.text import TEXT_VERSION
 from jurystream_engine.engine import Engine
 from jurystream_engine.network import load_network
 from jurystream_engine.torch_runners import TorchRunner
@@ -28,7 +29,7 @@ Answer = TypeVar("Answer")
 def hear(encoder: Encoder, folder: Path, items: Sequence[Item]) -> dict[str, np.ndarray]:
     """Each stage's logits, from the weights as exported."""
     texts = [encoder_text(item) for item in items]
-    digest = hashlib.sha256(repr((encoder.fingerprint, texts)).encode()).hexdigest()[:12]
+    digest = hashlib.sha256(repr((encoder.fingerprint, TEXT_VERSION, texts)).encode()).hexdigest()[:12]
     kept = folder / f"{encoder.name}-{digest}.logits"
     if not kept.exists():
         network, tokenizer = load_network(encoder, folder)

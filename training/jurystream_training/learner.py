@@ -77,7 +77,7 @@ def _stage(name: str, lesson: Lesson, examples: Sequence[Example]) -> Stage:
 
 def plan_encoder(name: str, fit: Fit, lessons: dict[str, Lesson], examples: Sequence[Example]) -> Encoder:
     stages = [_stage(stage, lessons[stage], examples) for stage in fit.stages]
-    return Encoder(name=name, base=fit.base, window=fit.window, alone=fit.alone, stages=stages)
+    return Encoder(name=name, base=fit.base, window=fit.window, stages=stages)
 
 
 class Learner(nn.Module):
@@ -85,7 +85,7 @@ class Learner(nn.Module):
         super().__init__()
         backbone, tokenizer = load_base(fit.base, fit.dropout)
         self.encoder, self.fit, self.lessons = encoder, fit, lessons
-        self.reader = Reader(tokenizer, fit.window, fit.alone)
+        self.reader = Reader(tokenizer, fit.window)
         if fit.rank:
             _adapt(backbone, fit)
         self.network = Network(backbone, encoder, fit.dropout)

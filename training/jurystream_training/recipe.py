@@ -21,7 +21,6 @@ class Fit(Strict):
     base: Base
     stages: dict[str, PositiveFloat] = Field(min_length=1, description="Each stage's weight in the loss.")
     window: int = Field(128, ge=16, le=512)
-    alone: bool = Field(False, description="Read each sentence apart, so that no other can sway it.")
     rank: int = Field(16, ge=0, description="Of the LoRA adapters. 0 fits every weight of the encoder.")
     frozen_layers: int = Field(0, ge=0, description="Bottom layers that get no adapter.")
     epochs: int = Field(3, ge=1)

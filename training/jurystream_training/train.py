@@ -41,9 +41,13 @@ def train(
     _check(recipe, out, keep)
     training, validation = split(items, recipe)
     ordinary, ordinary_held = set_aside(ordinary, ORDINARY_HELD_OUT)
+    screen = next((name for name, fit in recipe.encoders.items() if "screen" in fit.stages), None)
+    if ordinary and (keep or not screen):
+        raise TrainingError("--unlabelled is for fitting a screen, and this run fits none")
+    if screen and not keep and not ordinary:
+        print("With no --unlabelled posts, the screen is not checked on ordinary traffic", file=sys.stderr)
     work.mkdir(parents=True, exist_ok=True)
     out.mkdir(parents=True, exist_ok=True)
-    screen = next((name for name, fit in recipe.encoders.items() if "screen" in fit.stages), None)
     encoders = [
         _fit(recipe, name, chain(training, validation if keep else []), work)
         for name in recipe.encoders

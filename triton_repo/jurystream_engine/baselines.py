@@ -29,7 +29,7 @@ def _timed(run: Callable[[Sequence[Unit]], object], posts: Sequence[Unit], singl
 def bare_loop(
     posts: list[tuple[Path, str]], singles: list[tuple[Path, str]], threads: int
 ) -> tuple[Timing, str]:
-    """Our engine with nothing around it, on prepared texts, each given with its compiled encoder."""
+    """One pass of our engine and nothing else, on prepared texts, each given with its compiled encoder."""
     engines = {compiled: Engine.load(compiled, threads) for compiled, _ in dict(posts + singles).items()}
 
     def run(batch: Sequence[tuple[Path, str]]) -> None:
@@ -37,7 +37,7 @@ def bare_loop(
         for compiled, text in batch:
             texts[compiled].append(text)
         for compiled, alike in texts.items():
-            engines[compiled].read(alike)
+            engines[compiled].read(alike, second_look=False)
 
     return _timed(run, posts, singles), next(iter(engines.values())).runner.name
 

@@ -27,7 +27,7 @@ CONTEXT_MAY_EXCUSE = 0.75  # how much strength its neighbours may take from a pa
 class Engine:
     def __init__(self, encoder: Encoder, tokenizer: Tokenizer, runner: Runner) -> None:
         self.encoder = encoder
-        self.reader = Reader(tokenizer, encoder.window, encoder.alone)
+        self.reader = Reader(tokenizer, encoder.window)
         self.runner = runner
 
     @classmethod
@@ -48,14 +48,14 @@ class Engine:
             print(f"{encoder.name}: {engine.runner.name} is {change:.3f} off fp32", file=sys.stderr)
         raise BundleError(f"no runner reproduces {encoder.name}: delete {compiled} to compile it again")
 
-    def read(self, texts: Sequence[str]) -> Readout:
+    def read(self, texts: Sequence[str], second_look: bool = True) -> Readout:
         """Read each text in context, then its suspect passages alone, so that padding cannot hide them."""
         windows, weights, rows = self._run(self.reader.windows(texts))
         whole = rows.merge(np.array([window.post for window in windows]))
         suspects = {
             (window.post, passage)
             for window, shares, strength in zip(windows, weights, rows.strength[:, 0], strict=True)
-            if strength >= SUSPECT_FROM
+            if second_look and strength >= SUSPECT_FROM
             for passage in _suspects(window, shares)
         }
         return self._second_look(texts, whole, sorted(suspects)) if suspects else whole

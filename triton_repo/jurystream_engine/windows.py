@@ -10,7 +10,7 @@ from tokenizers import Tokenizer
 
 SHOUTED = regex.compile(r"\b\p{L}+?\p{Lu}\p{L}*+")
 # It says nothing, yet a model learns from it that the writer is tidy, and so probably polite.
-FINAL_STOP = regex.compile(r"(?<=[^.])\.\Z")
+FINAL_STOP = regex.compile(r"(?<=[^.\n])\.\Z")
 
 
 class Window(NamedTuple):
@@ -27,13 +27,12 @@ class Batch(NamedTuple):
 
 
 class Reader:
-    def __init__(self, tokenizer: Tokenizer, window: int, alone: bool = False) -> None:
+    def __init__(self, tokenizer: Tokenizer, window: int) -> None:
         tokenizer.no_truncation()
         tokenizer.no_padding()
         tokenizer.encode_special_tokens = True  # "[SEP]" in a post is text
         self.tokenizer = tokenizer
         self.room = window - 2
-        self.alone = alone
         self.opening, self.closing = tokenizer.encode("").ids
         self._usual_case = lru_cache(maxsize=50_000)(self._commonest_spelling)
 
@@ -52,12 +51,8 @@ class Reader:
 
     def windows(self, texts: Sequence[str]) -> list[Window]:
         """Every token of every text, in windows of whole passages. Each text has at least one."""
-        posts = [text.split("\n") for text in texts]
-        lines = [
-            SHOUTED.sub(self._recase, FINAL_STOP.sub("", line) if self.alone or at == len(post) else line)
-            for post in posts
-            for at, line in enumerate(post, 1)
-        ]
+        posts = [FINAL_STOP.sub("", text).split("\n") for text in texts]
+        lines = [SHOUTED.sub(self._recase, line) for post in posts for line in post]
         encoded = iter(self.tokenizer.encode_batch_fast(lines, add_special_tokens=False))
         return [
             window
@@ -67,8 +62,7 @@ class Reader:
 
     def _pack(self, post: int, passages: list[list[int]]) -> Iterator[Window]:
         total = sum(map(len, passages))
-        # Windows of like size leave no stub without context.
-        even = 1 if self.alone else total / -(-total // self.room)
+        even = total / -(-total // self.room)  # windows of like size leave no stub without context
         window = Window(post, [self.opening], [], [])
         for index, ids in enumerate(passages):
             for start in range(0, len(ids), self.room):

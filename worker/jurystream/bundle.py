@@ -55,7 +55,6 @@ class Encoder(Strict):
     name: Name
     base: Base
     window: int = Field(ge=16, description="Tokens in one pass. A longer post takes several.")
-    alone: bool = Field(False, description="Each passage is read apart, in a window of its own.")
     stages: list[Stage]
     sha256: str = ""
 

@@ -3,10 +3,13 @@ import math
 import sys
 from argparse import Namespace
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
+from jurystream.bundle import Bundle
 from jurystream.corpus.item import Item
 from jurystream.corpus.read import load_items, stream_items
+from jurystream.corpus.shelf import Shelf
+from jurystream.courts import open_courts
 from jurystream.errors import JurystreamError
 from jurystream.local.stack import Stack
 from jurystream.replay.routes import judge_items
@@ -34,6 +37,25 @@ def highest_reaching(counts: Counter[int], least: float) -> int:
     return step
 
 
+async def _caught_up_to(
+    settings: Settings, bundles: Sequence[Bundle], scored: Sequence[tuple[Item, float]]
+) -> dict[str, Counter[int]]:
+    """By language, the highest threshold at which each post is flagged, given its full model's score.
+
+    A post that the screen clears is only caught once the gate, which sinks with the threshold, is below it.
+    """
+    courts = open_courts(settings, bundles)
+    steps: dict[str, Counter[int]] = defaultdict(Counter)
+    full = (score for _, score in scored)
+    async for item, verdict in judge_items(settings, bundles, (item for item, _ in scored)):
+        lang, highest = str(item.post.lang), next(full)
+        if verdict.stages == ["screen"]:
+            gate, review = courts[lang].thresholds["screen.clear_below"], courts[lang].actions.review
+            highest = min(highest, (verdict.score or 0) * review / gate)
+        steps[lang][math.floor(highest * STEPS)] += 1
+    return steps
+
+
 def run(args: Namespace, settings: Settings) -> None:
     items: Iterable[Item] = stream_items(args.file, args.reading)
     if args.recall:  # several rows may hold votes on one post
@@ -41,7 +63,7 @@ def run(args: Namespace, settings: Settings) -> None:
         if not any((item.share or 0) > 0.5 for item in items):
             raise JurystreamError("--recall needs posts voted sexist: check --votes-column")
     scores: dict[str, Counter[int]] = defaultdict(Counter)
-    sexist: dict[str, Counter[int]] = defaultdict(Counter)
+    voted_sexist: Shelf[tuple[Item, float]] = Shelf()
     statuses: Counter[str] = Counter()
     with Stack(settings.but(screen=False)) as stack:
         bundles = stack.need_models()
@@ -50,12 +72,14 @@ def run(args: Namespace, settings: Settings) -> None:
             async for item, verdict in judge_items(stack.settings, bundles, items):
                 statuses[verdict.status] += 1
                 if verdict.score is not None and verdict.lang:
-                    step = math.floor(verdict.score * STEPS)
-                    scores[verdict.lang][step] += 1
+                    scores[verdict.lang][math.floor(verdict.score * STEPS)] += 1
                     if (item.share or 0) > 0.5:
-                        sexist[verdict.lang][step] += 1
+                        item.post = item.post.model_copy(update={"lang": verdict.lang})
+                        voted_sexist.put((item, verdict.score))
 
         asyncio.run(count())
+        as_served = stack.settings.but(screen=settings.screen, review_from={}, hold_from={})
+        sexist = asyncio.run(_caught_up_to(as_served, bundles, voted_sexist))
     if not (sexist if args.recall else scores):
         raise JurystreamError(f"{args.file} has no post that could be scored")
 

@@ -1,7 +1,9 @@
 from argparse import Namespace
+from collections.abc import Iterable
 from pathlib import Path
 
 from jurystream.bundle import Bundle
+from jurystream.corpus.item import Item
 from jurystream.corpus.read import Reading, load_items, stream_items
 from jurystream.corpus.rows import Layout
 from jurystream.settings import Settings
@@ -12,8 +14,12 @@ from jurystream_training.train import train
 def run(args: Namespace, settings: Settings) -> None:
     recipe = load_recipe(args.recipe)
     items = load_items(args.data, args.reading, args.targets)
-    reading = Reading(Layout(encoding=args.reading.layout.encoding), lang=recipe.languages[0])
-    ordinary = stream_items(args.unlabelled, reading) if args.unlabelled else []
+    ordinary: Iterable[Item] = []
+    if args.unlabelled:
+        layout = args.reading.layout
+        if args.unlabelled.suffix.lower() == ".txt":  # it has no columns, whatever those of --data are called
+            layout = Layout(encoding=layout.encoding)
+        ordinary = stream_items(args.unlabelled, Reading(layout, lang=recipe.languages[0]))
     work = args.work or Path("runs") / recipe.name
     keep = Bundle.open(args.refit) if args.refit else None
     bundle = train(recipe, items, ordinary, args.out or work / "bundle", work, keep)

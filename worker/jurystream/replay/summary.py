@@ -45,22 +45,28 @@ def summarise(items: Sequence[Item], verdicts: Sequence[Verdict]) -> dict[str, A
 def _gates(items: Sequence[Item], verdicts: Sequence[Verdict]) -> dict[str, dict[str, int]]:
     """For each stage: the posts let through to it, those kept from it, and the sexist ones among those."""
     paths = Counter(
-        (tuple(verdict.stages), None if item.share is None else item.share > 0.5)
+        (verdict.model, tuple(verdict.stages), None if item.share is None else item.share > 0.5)
         for item, verdict in zip(items, verdicts, strict=True)
         if verdict.status == "scored"
     )
     gates = {}
-    for stage in dict.fromkeys(s for stages, _ in sorted(paths, key=lambda p: -len(p[0])) for s in stages):
-        stopped = [(sexist, count) for (stages, sexist), count in paths.items() if stage not in stages]
-        total = sum(count for _, count in stopped)
-        gates[stage] = {"reached": paths.total() - total, "stopped": total}
-        if any(sexist is not None for _, sexist in paths):
-            gates[stage]["stopped_sexist"] = sum(count for sexist, count in stopped if sexist)
+    for stage in dict.fromkeys(s for _, stages, _ in sorted(paths, key=lambda p: -len(p[1])) for s in stages):
+        models = {model for model, stages, _ in paths if stage in stages}  # others have no such gate
+        met = [
+            (stage in stages, sexist, n) for (model, stages, sexist), n in paths.items() if model in models
+        ]
+        gates[stage] = {
+            "reached": sum(n for reached, _, n in met if reached),
+            "stopped": sum(n for reached, _, n in met if not reached),
+        }
+        if any(sexist is not None for _, sexist, _ in met):
+            gates[stage]["stopped_sexist"] = sum(n for reached, sexist, n in met if sexist and not reached)
     return gates
 
 
 def screen_losses(screened: Sequence[Verdict], full: Sequence[Verdict]) -> dict[str, Any]:
-    flagged = Counter(one.action for one, other in zip(screened, full, strict=True) if other.evidence)
+    pairs = zip(screened, full, strict=True)
+    flagged = Counter(one.action for one, other in pairs if other.evidence and "screen" in one.stages)
     return {
         "cleared": sum(verdict.stages == ["screen"] for verdict in screened),
         "flagged_by_full_model": flagged.total(),
