@@ -78,7 +78,7 @@ def shrunk(name, base, **changes):
 
     recipe = load_recipe(name)
     small = {"base": base, "frozen_layers": 0, "window": 48, "learning_rate": 1e-2, "batch_size": 8}
-    small |= {"epochs": 3, "typos": 0, "harmless": 0, "crops": 0, "dropout": 0} | changes
+    small |= {"epochs": 3, "typos": 0, "harmless": 0, "demeaning": 0, "crops": 0, "dropout": 0} | changes
     encoders = {key: fit.model_copy(update=small) for key, fit in recipe.encoders.items()}
     return recipe.model_copy(update={"name": f"tiny-{name}", "encoders": encoders, "validation_share": 0.15})
 

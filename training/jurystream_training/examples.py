@@ -14,8 +14,9 @@ from jurystream.text import model_input, prepare
 from jurystream_training.lessons import Lesson, Target
 from jurystream_training.recipe import Fit
 
-HARMLESS = Path(__file__).parent / "harmless"
+TEMPLATES = Path(__file__).parent / "templates"
 CHARACTERS_PER_TOKEN = 4
+DEMEANING = 0.85  # the share of yes votes that a written put-down is taken to get
 SENTENCE = 100  # characters
 
 
@@ -48,15 +49,15 @@ class Harmless:
     """Harmless sentences in one language: from posts that nobody called sexist, and from templates."""
 
     def __init__(self, lang: str, posts: list[Example]) -> None:
-        file = HARMLESS / f"{lang}.toml"
+        file = TEMPLATES / f"{lang}.toml"
         self.templates = tomllib.loads(file.read_text("utf-8")) if file.is_file() else None
         self.posts = posts
         self.sentences = [line for post in posts for line in post.text.split("\n")]
 
-    def written(self, rng: random.Random) -> str:
+    def written(self, rng: random.Random, kind: str | None = None) -> str:
         """A template, often in a real post's company, so that its tidy style is no sign of its label."""
         assert self.templates
-        kind = rng.choices(["plain", "about", "one", "many"], [1, 3, 3, 2])[0]
+        kind = kind or rng.choices(["plain", "about", "one", "many"], [1, 3, 3, 2])[0]
         if kind in ("plain", "about"):
             lines = [rng.choice(self.templates[kind])]
         else:
@@ -109,6 +110,15 @@ def epoch_of(examples: Sequence[Example], fit: Fit, rng: random.Random) -> Itera
             yield each
         if source and source.templates and rng.random() < fit.harmless:
             yield replace(rng.choice(source.posts), text=source.written(rng))
+        if (
+            fit.demeaning
+            and source
+            and "demeaning" in (source.templates or ())
+            and rng.random() < fit.demeaning
+        ):
+            targets = dict.fromkeys(("votes", "meme_votes"), Target([1 - DEMEANING, DEMEANING]))
+            targets = {name: target for name, target in targets.items() if name in fit.stages}
+            yield Example(source.written(rng, "demeaning"), example.lang, DEMEANING, targets, [])
 
 
 def _buried(example: Example, harmless: Harmless, length: float, rng: random.Random) -> Example:

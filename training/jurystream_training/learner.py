@@ -157,15 +157,16 @@ class Learner(nn.Module):
             for row, example in enumerate(examples)
             for v in example.votes
         ]
+        unvoted = self._share_loss(stage, logits[:, : len(stage.labels)], examples)
         if not votes:
-            return self._share_loss(stage, logits[:, : len(stage.labels)], examples)
+            return unvoted
         rows, head, rare, labels = torch.tensor(votes, device=logits.device).T
         strictness = BIAS_PACE * self.biases(rare) * (torch.arange(len(stage.labels), device=rows.device) > 0)
         chosen = logits.unflatten(1, (-1, len(stage.labels)))[rows, head] + strictness
         losses = functional.cross_entropy(chosen, labels, reduction="none")
         if len(stage.labels) > 2:
             losses = losses.lerp(_ordinal_loss(chosen, labels), self.fit.ordinal)
-        return losses.new_zeros(len(examples)).scatter_reduce(0, rows, losses, "mean", include_self=False)
+        return unvoted.scatter_reduce(0, rows, losses, "mean", include_self=False)
 
     def trainable(self) -> dict[str, nn.Parameter]:
         return {name: weight for name, weight in self.named_parameters() if weight.requires_grad}

@@ -31,6 +31,7 @@ class Fit(Strict):
     filler: Share = Field(0.25, description="Share of short posts that get harmless sentences around them.")
     typos: Share = Field(0.1, description="Share of posts that get a typing error.")
     harmless: Share = Field(0.04, description="Harmless posts added in each epoch, for each real one.")
+    demeaning: Share = Field(0, description="Likewise for put-downs, in English and Spanish.")
     crops: Share = Field(0.6, description="Share of posts whose one sentence on women is also shown alone.")
     seed: int = 0
 

@@ -21,7 +21,7 @@ SECOND_PASSAGE = 0.3  # the weight from which a neighbour joins the evidence
 SUSPECT_FROM = -2.0  # a window's strength
 RUNNER_UP = 0.2  # the weight from which the second strongest passage gets one too
 MOST_OF_WINDOW = 0.35  # a passage that fills more of its window is not hidden in it
-CONTEXT_MAY_EXCUSE = 0.75  # how much strength its neighbours may take from a passage
+CONTEXT_MAY_EXCUSE = 0.6  # how much strength its neighbours may take from a passage
 
 
 class Engine:
