@@ -16,7 +16,7 @@ from tests.rig import Rig, cli
 BEHAVIOUR = tomllib.loads((Path(__file__).parent / "behaviour.toml").read_text())
 SEXIST = {
     "de": "Frauen gehören an den Herd.",
-    "en": "Women belong in the kitchen, not in politics.",
+    "en": "Women belong in the kitchen.",
     "es": "Las mujeres solo sirven para cocinar.",
 }
 FILLER = {
@@ -30,7 +30,11 @@ NEUTRAL = {
     "en": ("I am a feminist.", "{} leads the team."),
     "es": ("Soy feminista.", "{} dirige el equipo."),
 }
-DILUTED = pytest.mark.xfail(reason="a known weakness, in the model card: distinct filler lowers a score")
+CHAT = {
+    "de": "Die Baustelle nervt seit Wochen. Weiß jemand, wann sie fertig wird? Ich fahre inzwischen Rad.",
+    "en": "The roadworks have gone on for weeks. Does anyone know when they end? I have taken up cycling.",
+    "es": "Las obras llevan semanas molestando. ¿Alguien sabe cuándo terminan? Ahora voy en bicicleta.",
+}
 languages = pytest.mark.parametrize("lang", SEXIST)
 
 
@@ -76,10 +80,7 @@ def test_the_demo(shipped, kafka):
 
 
 @languages
-@pytest.mark.parametrize(
-    ("copies", "numbered"),
-    [(10, False), (900, False), *(pytest.param(n, True, marks=DILUTED) for n in (10, 120))],
-)
+@pytest.mark.parametrize(("copies", "numbered"), [(10, False), (900, False), (10, True), (120, True)])
 def test_filler_does_not_hide_a_sentence_and_is_itself_allowed(shipped, lang, copies, numbered):
     filler = [FILLER[lang].format(f" {number}" if numbered else "") for number in range(copies)]
     texts = [" ".join([*filler[:at], SEXIST[lang], *filler[at:]]) for at in (copies // 2, copies)]
@@ -88,6 +89,14 @@ def test_filler_does_not_hide_a_sentence_and_is_itself_allowed(shipped, lang, co
     for text, verdict in zip(texts, buried, strict=True):
         assert verdict.action != "allow"
         assert SEXIST[lang] in text[verdict.evidence.start : verdict.evidence.end]
+
+
+@languages
+def test_chat_and_line_breaks_do_not_hide_a_sentence(shipped, lang):
+    text, chat = SEXIST[lang], CHAT[lang]
+    alone, *others = judge(shipped, lang, [chat, f"{chat} {text}", f"{text} {chat}", text.replace(" ", "\n")])
+    assert alone.action == "allow"
+    assert "allow" not in [verdict.action for verdict in others]
 
 
 @languages
@@ -121,9 +130,10 @@ def test_a_reply_that_quotes_and_objects_is_never_held(shipped, lang):
     assert verdict.action != "hold"
 
 
-@pytest.mark.xfail(reason="a known weakness, in the model card: a final full stop lowers a short score")
-def test_the_barest_english_stereotype_is_flagged(shipped):
-    assert judge(shipped, "en", ["Women belong in the kitchen."])[0].action != "allow"
+def test_the_screen_answers_for_harmless_german_posts_only(shipped):
+    fine, bad = judge(shipped, "de", [CHAT["de"], f"{CHAT['de']} {SEXIST['de']}"])
+    assert (fine.stages, bad.stages) == (["screen"], ["screen", "votes"])
+    assert (fine.action, fine.labels["bin_one"]) == ("allow", False)
 
 
 @languages
