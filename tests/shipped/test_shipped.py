@@ -47,7 +47,7 @@ def shipped(plain, tmp_path_factory):
 
 def judge(settings, lang, texts, **fields):
     items = [Item(Post(id="a", text=text, lang=lang, **fields), "forum", "binary") for text in texts]
-    return direct(settings, settings.open_bundles(), items).verdicts
+    return list(direct(settings, settings.open_bundles(), items).verdicts)
 
 
 def test_the_weights_are_those_of_their_manifests_and_stay_small():
@@ -131,7 +131,7 @@ def test_a_reply_that_quotes_and_objects_is_never_held(shipped, lang):
 
 
 def test_the_screen_answers_for_harmless_german_posts_only(shipped):
-    fine, bad = judge(shipped, "de", [CHAT["de"], f"{CHAT['de']} {SEXIST['de']}"])
+    fine, bad = judge(shipped, "de", [FILLER["de"].format(""), f"{CHAT['de']} {SEXIST['de']}"])
     assert (fine.stages, bad.stages) == (["screen"], ["screen", "votes"])
     assert (fine.action, fine.labels["bin_one"]) == ("allow", False)
 

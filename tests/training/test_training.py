@@ -5,11 +5,12 @@ from dataclasses import replace
 import pytest
 import torch
 
-from jurystream.bundle import Bundle, BundleError
+from jurystream.bundle import Base, Bundle, BundleError, Encoder, Stage
 from jurystream.corpus.read import Reading, load_items
 from jurystream.systems import systems_of
 from jurystream_training import fitting
 from jurystream_training import split as split_module
+from jurystream_training.averaging import average
 from jurystream_training.examples import epoch_of, make_examples
 from jurystream_training.learner import Learner, plan_encoder
 from jurystream_training.lessons import LESSONS
@@ -119,6 +120,20 @@ def test_a_refit_has_new_weights_and_the_same_thresholds_and_screen(base, germs,
     assert refit.manifest.thresholds == germs.manifest.thresholds
     assert [germs.models[name].name for name in germs.models.keys() & refit.models] == ["screen"]
     assert refit.manifest.validation == {}
+
+
+def test_averaging_halves_the_way_between_two_fits_and_matches_annotators_by_name():
+    def fit(annotators, biases):
+        stage = Stage(name="votes", labels=["x"], annotators=dict.fromkeys(annotators, 0.1))
+        tensors = {"q.lora_down": torch.randn(2, 5), "q.lora_up": torch.randn(5, 2)}
+        tensors |= {"heads.votes.bias": torch.tensor(biases), "heads.votes.weight": torch.ones(3, 5)}
+        return Encoder(name="main", base=Base(model="none"), window=16, stages=[stage]), tensors
+
+    new, old = fit("bc", [0.0, 2.0, 4.0]), fit("ab", [10.0, 20.0, 30.0])
+    mean = average(*new, *old)
+    merged, *parts = (each["q.lora_up"] @ each["q.lora_down"] for each in (mean, new[1], old[1]))
+    torch.testing.assert_close(merged, sum(parts) / 2)
+    assert mean["heads.votes.bias"].tolist() == [5, 16, 7]
 
 
 def test_data_that_cannot_serve_fails_before_any_fitting(items, tmp_path):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -35,8 +36,8 @@ def fit_gate(voted: Hearing, ordinary: Hearing | None, thresholds: Mapping[str, 
     """The highest score below which the screen may answer for the full model. 0: never."""
     review = voted.bundle.manifest.actions.review
     limit = review * NEAR
-    for hearing in filter(None, (voted, ordinary)):
-        flagged = 1 - hearing.shares("votes", thresholds)[:, 0] >= review * NEAR
+    for hearing, flagged_from in product(filter(None, (voted, ordinary)), (review, review * NEAR)):
+        flagged = 1 - hearing.shares("votes", thresholds)[:, 0] >= flagged_from
         if flagged.any():
             limit = min(limit, np.quantile(1 - hearing.shares("screen", thresholds)[flagged, 0], 1 - KEPT))
     full = task_scores(voted, voted.run(jury, thresholds))

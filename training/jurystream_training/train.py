@@ -15,6 +15,7 @@ from jurystream.corpus.item import Item
 from jurystream.scoring import moderation
 from jurystream.systems import SYSTEMS, VOTE_STAGES, systems_of
 from jurystream_training import screening
+from jurystream_training.averaging import average
 from jurystream_training.calibration import calibrate_panel, calibrate_votes
 from jurystream_training.examples import make_examples
 from jurystream_training.fitting import fit_encoder, run_name
@@ -37,7 +38,7 @@ def train(
     work: Path,
     keep: Bundle | None = None,
 ) -> Bundle:
-    """With `keep`, fit on all the data and take that bundle's thresholds and screen."""
+    """With `keep`, fit on all the data, average with that bundle, and take its thresholds and screen."""
     _check(recipe, out, keep)
     training, validation = split(items, recipe)
     ordinary, ordinary_held = set_aside(ordinary, ORDINARY_HELD_OUT)
@@ -78,12 +79,16 @@ def train(
 
 def _with_choices_of(keep: Bundle, recipe: Recipe, encoders: list[Encoder], work: Path, out: Path) -> Bundle:
     """The screen is not fitted again, since its gate holds for those very weights."""
-    for encoder in keep.manifest.encoders:
-        if encoder.stages[0].name == "screen":
-            encoders = [*encoders, _save(encoder, load_file(keep.path / encoder.weights), work)]
     chosen = (name + VARIANT * (name + VARIANT in keep.manifest.thresholds) for name in keep.stages)
-    exported = _export(encoders, {name: name.removesuffix(VARIANT) for name in chosen}, work, out)
-    manifest = _manifest(recipe, exported).model_copy(update={"actions": keep.manifest.actions})
+    fitted = _export(encoders, {name: name.removesuffix(VARIANT) for name in chosen}, work, out)
+    final = []
+    for old in keep.manifest.encoders:
+        encoder = next((each for each in fitted if each.name == old.name), old)
+        tensors = load_file(keep.path / old.weights)
+        if encoder is not old:
+            tensors = average(encoder, load_file(out / encoder.weights), old, tensors)
+        final.append(_save(encoder, tensors, out))
+    manifest = _manifest(recipe, final).model_copy(update={"actions": keep.manifest.actions})
     return _write(manifest, out, keep.manifest.thresholds, {})
 
 
@@ -105,6 +110,12 @@ def _check(recipe: Recipe, out: Path, keep: Bundle | None) -> None:
         raise TrainingError("the screen needs an encoder of its own")
     if keep and keep.stages.keys() != {stage.removesuffix(VARIANT) for stage in stages}:
         raise TrainingError(f"{keep.path} has other stages than the recipe, so its thresholds don't apply")
+    if keep and {e.name: e.base for e in keep.manifest.encoders} != {
+        n: f.base for n, f in recipe.encoders.items()
+    }:
+        raise TrainingError(f"{keep.path} has other encoders than the recipe, so the two cannot be averaged")
+    if keep and keep.path == out.resolve():
+        raise TrainingError(f"a refit would overwrite {keep.path}: give another folder as --out")
     if out.is_file():
         raise TrainingError(f"{out} is a file, and a bundle is a folder")
 
