@@ -50,7 +50,7 @@ class Stages:
     async def panels(self, stage: str, cases: Sequence[Case]) -> list[np.ndarray]:
         """For each case, seat × label. A seat with no name, or an unknown one, holds an average annotator."""
         heads, seatings = await self._seated(stage, cases)
-        panels = {}
+        panels: dict[int, np.ndarray] = {}
         for seats, rows in seatings.items():
             panels.update(zip(rows, heads[rows][:, seats], strict=True))
         return [panels[row] for row in range(len(cases))]
