@@ -50,3 +50,9 @@ def test_reading_votes_and_reporting_on_them_keeps_no_posts_in_memory(tmp_path):
             tracemalloc.stop()
 
     assert -peak(300) + peak(1300) < 1000 * 200  # each post has 2,000 characters
+
+
+def test_rows_that_differ_only_in_spaces_are_votes_on_one_post(tmp_path):
+    (tmp_path / "votes.csv").write_text("id,text,vote\n1,Na ja,yes\n1, Na ja ,no\n")
+    [item] = load_items([tmp_path / "votes.csv"], Reading())
+    assert (item.post.text, item.share) == ("Na ja", 0.5)

@@ -55,7 +55,7 @@ def load_items(paths: Iterable[Path], reading: Reading, targets: Sequence[Path] 
         for found in stream_items(path, reading, with_votes=True):
             empty = False
             if first := items.get(found.post.id):
-                if found.scheme != "binary" or first.post.text != found.post.text:
+                if found.scheme != "binary" or first.post.text.split() != found.post.text.split():
                     raise FileError(f"{path}: two posts have the id {found.post.id}")
                 own.add_votes(first, found.votes)
             items.put(first or found, found.post.id)
