@@ -89,8 +89,9 @@ def fit_bundle(name, base, folder, **changes):
     recipe, ordinary = shrunk(name, base, **changes), []
     if recipe.scheme == "germs":
         files = [write_lines(folder / "train.jsonl", germs_rows(280))]
-        posts = ({"text": row["text"], "lang": "de"} for row in germs_rows(60, seed=9))
-        ordinary = load_items([write_lines(folder / "ordinary.jsonl", posts)], Reading())
     else:
         files = [write_exist(folder / f"{memes}.json", exist_rows(140, memes)) for memes in (False, True)]
+    if "screen" in recipe.encoders:
+        posts = ({"text": row["text"], "lang": "de"} for row in germs_rows(60, seed=9))
+        ordinary = load_items([write_lines(folder / "ordinary.jsonl", posts)], Reading())
     return train(recipe, load_items(files, Reading()), ordinary, folder / "bundle", folder / "work")
