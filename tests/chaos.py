@@ -12,7 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from jurystream.local.kafka import LocalKafka
+from jurystream.servers.kafka import LocalKafka
 from jurystream.settings import Settings
 from tests import tiny
 from tests.rig import FragileTriton, Rig, kill, until

@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import settings as hypothesis
 
-from jurystream.local.kafka import LocalKafka, fetch_jars
+from jurystream.servers.kafka import LocalKafka, fetch_jars
 from jurystream.settings import PREFIX, Settings
 from tests import tiny
 from tests.rig import FragileTriton, Rig

@@ -14,8 +14,8 @@ import psutil
 from confluent_kafka import ConsumerGroupTopicPartitions
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
-from jurystream.local.triton import LocalTriton
-from jurystream.local.worker import LocalWorker
+from jurystream.servers.triton import LocalTriton
+from jurystream.servers.worker import LocalWorker
 from jurystream.stream.clients import Sender, connect_admin, create_topics, reader
 from tests import tiny
 

@@ -2,7 +2,7 @@ import io
 
 from rich.console import Console
 
-from jurystream.display import show
+from jurystream.cli.display import show
 from jurystream.messages import Evidence, Label
 
 

@@ -4,8 +4,8 @@ import json
 import random
 import string
 
-from jurystream.bundle import Base
-from jurystream.corpus.read import Reading, load_items
+from jurystream.datasets.read import Reading, load_items
+from jurystream.model.bundle import Base
 from jurystream.questions import CATEGORIES, SEVERITIES
 
 # A marker word says how many of a panel object. It stands in for sexism, so that a tiny model can learn it.

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jurystream.bundle import Bundle, BundleError
-from jurystream.readout import MAX_BATCH, Readout
-from jurystream.triton import LONG_TEXT, Triton
+from jurystream.backends.triton import LONG_TEXT, Triton
+from jurystream.model.bundle import Bundle, BundleError
+from jurystream.model.readout import MAX_BATCH, Readout
 from jurystream_engine import engine as engine_module
 from jurystream_engine.engine import CONTEXT_MAY_EXCUSE, Engine
 from jurystream_engine.repository import compile_bundles
@@ -142,7 +142,9 @@ def test_weights_that_do_not_match_their_manifest_are_refused(germs, tmp_path, c
 
 
 def test_the_worker_imports_no_torch_and_openvino_no_telemetry():
-    check = "import jurystream.cli, jurystream.commands.worker, sys; assert 'torch' not in sys.modules\n"
+    check = (
+        "import jurystream.cli.main, jurystream.cli.commands.worker, sys; assert 'torch' not in sys.modules\n"
+    )
     check += "from jurystream_engine.runners import *; import_openvino()\n"
     check += "assert not sys.modules['openvino_telemetry']"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0

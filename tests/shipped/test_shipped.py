@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from jurystream.corpus.item import Item
-from jurystream.local.triton import LocalTriton
+from jurystream.datasets.item import Item
+from jurystream.evaluation.routes import direct
 from jurystream.messages import Post
-from jurystream.replay.routes import direct
+from jurystream.servers.triton import LocalTriton
 from jurystream.settings import Settings
 from tests.rig import Rig, cli
 

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
 
-from jurystream.local.kafka import LocalKafka
+from jurystream.servers.kafka import LocalKafka
 from jurystream.stream import health
 from jurystream.stream.ledger import MOST_RECORDS
 from tests.rig import Rig, cli, kill, until

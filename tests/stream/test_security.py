@@ -5,9 +5,9 @@ import subprocess
 import pytest
 from pydantic import SecretStr
 
-from jurystream.local.kafka import LocalKafka
-from jurystream.local.process import free_port
-from jurystream.local.triton import LocalTriton
+from jurystream.servers.kafka import LocalKafka
+from jurystream.servers.process import free_port
+from jurystream.servers.triton import LocalTriton
 from tests.rig import Rig, cli
 
 PASSWORD = "correct-horse"

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from jurystream.bundle import Base, Bundle, Encoder, Manifest, Stage
-from jurystream.judge import Judge
 from jurystream.messages import Post
-from jurystream.readout import Readout
+from jurystream.model.bundle import Base, Bundle, Encoder, Manifest, Stage
+from jurystream.model.readout import Readout
+from jurystream.moderation.judge import Judge
 from jurystream.settings import Settings
 from jurystream_training.lessons import LESSONS
 

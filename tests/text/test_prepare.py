@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jurystream.language import language_of
-from jurystream.text import model_input, prepare
+from jurystream.model.text import model_input, prepare
+from jurystream.moderation.language import language_of
 
 S = "Frauen gehören an den Herd."
 AWKWARD = st.lists(

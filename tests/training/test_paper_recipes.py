@@ -5,10 +5,10 @@ from collections import Counter
 import pytest
 from tritonclient.grpc import InferenceServerClient
 
-from jurystream.corpus.read import Reading, load_items
-from jurystream.local.triton import LocalTriton
+from jurystream.datasets.read import Reading, load_items
+from jurystream.evaluation.routes import direct
 from jurystream.questions import COHORTS
-from jurystream.replay.routes import direct
+from jurystream.servers.triton import LocalTriton
 from tests import tiny
 
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 import torch
 
-from jurystream.bundle import Base, Bundle, BundleError, Encoder, Stage
-from jurystream.corpus.read import Reading, load_items
+from jurystream.datasets.read import Reading, load_items
+from jurystream.model.bundle import Base, Bundle, BundleError, Encoder, Stage
 from jurystream.systems import systems_of
 from jurystream_training import fitting
 from jurystream_training import split as split_module

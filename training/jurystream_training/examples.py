@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from jurystream.corpus.item import Item, Vote
-from jurystream.corpus.shelf import Shelf
-from jurystream.text import model_input, prepare
+from jurystream.datasets.item import Item, Vote
+from jurystream.datasets.shelf import Shelf
+from jurystream.model.text import model_input, prepare
 from jurystream_training.lessons import Lesson, Target
 from jurystream_training.recipe import Fit
 

@@ -11,11 +11,11 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 from tqdm import tqdm
 
-from jurystream.bundle import Bundle, Encoder
-from jurystream.corpus.item import Item
-from jurystream.readout import Readout
+from jurystream.datasets.item import Item
+from jurystream.model.bundle import Bundle, Encoder
+from jurystream.model.readout import Readout
+from jurystream.model.text import TEXT_VERSION
 from jurystream.stages import Case, Stages
-from jurystream.text import TEXT_VERSION
 from jurystream_engine.engine import Engine
 from jurystream_engine.network import load_network
 from jurystream_engine.torch_runners import TorchRunner

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from jurystream.bundle import Encoder, Stage
+from jurystream.model.bundle import Encoder, Stage
 from jurystream_engine.network import Network, load_base
 from jurystream_engine.windows import Reader, by_length, pad
 from jurystream_training.examples import Example

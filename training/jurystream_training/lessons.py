@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from jurystream.bundle import Scheme
-from jurystream.corpus.item import Item
+from jurystream.datasets.item import Item
+from jurystream.model.bundle import Scheme
 from jurystream.questions import CATEGORIES, COHORTS, NO, SEVERITIES, YES, intentions
 
 AGREED = 5 / 6 - 1e-6

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from pydantic import Field, PositiveFloat, ValidationError
 
-from jurystream.bundle import Actions, Base, Name, Scheme, Share, Strict
 from jurystream.errors import JurystreamError, describe
+from jurystream.model.bundle import Actions, Base, Name, Scheme, Share, Strict
 
 SHIPPED = Path(__file__).parent / "recipes"
 

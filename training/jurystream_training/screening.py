@@ -6,8 +6,8 @@ from itertools import product
 
 import numpy as np
 
-from jurystream.bundle import Bundle
-from jurystream.corpus.item import Item
+from jurystream.datasets.item import Item
+from jurystream.model.bundle import Bundle
 from jurystream.questions import NO, YES, germs_spread
 from jurystream.systems.jury import jury
 from jurystream_training.fitting import BLOCK

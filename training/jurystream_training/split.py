@@ -4,11 +4,11 @@ import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from jurystream.corpus.exist import is_held_out_meme
-from jurystream.corpus.item import Item
-from jurystream.corpus.shelf import Shelf
-from jurystream.language import language_code, language_of
-from jurystream.text import prepare
+from jurystream.datasets.exist import is_held_out_meme
+from jurystream.datasets.item import Item
+from jurystream.datasets.shelf import Shelf
+from jurystream.model.text import prepare
+from jurystream.moderation.language import language_code, language_of
 from jurystream_training.examples import encoder_text
 from jurystream_training.recipe import Recipe, TrainingError
 

@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from safetensors.torch import load_file, save
 
-from jurystream.bundle import Bundle, Encoder, Manifest
-from jurystream.corpus.item import Item
-from jurystream.scoring import moderation
+from jurystream.datasets.item import Item
+from jurystream.evaluation import moderation
+from jurystream.model.bundle import Bundle, Encoder, Manifest
 from jurystream.systems import SYSTEMS, VOTE_STAGES, systems_of
 from jurystream_training import screening
 from jurystream_training.averaging import average

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jurystream.corpus.exist import QUESTIONS, task_number
-from jurystream.scoring import exist, germs
-from jurystream.scoring.icm import icm, icm_soft
+from jurystream.datasets.exist import QUESTIONS, task_number
+from jurystream.evaluation import exist, germs
+from jurystream.evaluation.icm import icm, icm_soft
 from jurystream.systems import SYSTEMS
 from jurystream.systems.ruling import Ruling
 from jurystream_training.hearing import Hearing

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from jurystream.corpus.item import Item
-from jurystream.readout import softmax
+from jurystream.datasets.item import Item
+from jurystream.model.readout import softmax
 from jurystream_training.lessons import AGREED, Lesson
 
 VARIANT = "_unsettled"

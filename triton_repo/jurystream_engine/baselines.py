@@ -8,8 +8,8 @@ from typing import TypeVar
 
 import psutil
 
-from jurystream.bench.timing import Timing
-from jurystream.bundle import Base
+from jurystream.evaluation.bench.timing import Timing
+from jurystream.model.bundle import Base
 from jurystream_engine.engine import Engine
 
 PAPER_BATCH = 50

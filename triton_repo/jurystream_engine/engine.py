@@ -9,8 +9,8 @@ from typing import Self
 import numpy as np
 from tokenizers import Tokenizer
 
-from jurystream.bundle import BundleError, Encoder
-from jurystream.readout import Readout, probabilities
+from jurystream.model.bundle import BundleError, Encoder
+from jurystream.model.readout import Readout, probabilities
 from jurystream_engine.runners import Runner, candidates
 from jurystream_engine.windows import Reader, Window, by_length, pad
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import torch
 
-from jurystream.bundle import Bundle, BundleError, Encoder
 from jurystream.errors import JurystreamError
+from jurystream.model.bundle import Bundle, BundleError, Encoder
 from jurystream_engine.engine import Engine
 from jurystream_engine.network import load_network
 from jurystream_engine.runners import import_openvino

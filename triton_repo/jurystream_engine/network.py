@@ -8,7 +8,7 @@ from safetensors.torch import load_file
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
-from jurystream.bundle import Base, BundleError, Encoder
+from jurystream.model.bundle import Base, BundleError, Encoder
 
 # How sharply pooling favours the strongest passage. Part of the bundle format.
 SHARPNESS = 2.0

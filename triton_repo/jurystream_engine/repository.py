@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from string import Template
 
-from jurystream.bundle import Bundle, BundleError
-from jurystream.readout import MAX_BATCH
+from jurystream.model.bundle import Bundle, BundleError
+from jurystream.model.readout import MAX_BATCH
 
 TEMPLATE = Path(__file__).parent / "model"
 COMPILED = "compiled-1"  # a new number whenever export.py writes something else

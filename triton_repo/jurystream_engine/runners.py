@@ -10,7 +10,7 @@ from typing import Protocol
 
 import numpy as np
 
-from jurystream.bundle import Encoder
+from jurystream.model.bundle import Encoder
 from jurystream_engine.windows import Batch
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from jurystream.bundle import Encoder
+from jurystream.model.bundle import Encoder
 from jurystream_engine.network import Network, load_network
 from jurystream_engine.windows import Batch
 

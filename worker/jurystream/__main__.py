@@ -1,3 +1,3 @@
-from jurystream.cli import main
+from jurystream.cli.main import main
 
 main()

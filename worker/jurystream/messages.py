@@ -146,10 +146,15 @@ class Label(Output):
     status: Status
     score: float | None = Field(description="The share of a panel expected to call the post sexist.")
     action: Action
+    kinds: dict[str, float] | None = Field(
+        None,
+        description="The chance of a threat, an insult and prejudice, if the deciding bundle gives them.",
+    )
     labels: Labels | None = Field(description="Null, like the score, unless the status is scored.")
     evidence: Evidence | None
     stages: list[str] = Field(description="The stages of the system that the post reached.")
-    model: str | None = Field(description="bundle/system@digest")
+    model: str | None = Field(description="What gave the labels: bundle/system@digest.")
+    action_model: str | None = Field(None, description="What gave the score and action: bundle@digest.")
     meta: dict[str, Any]
 
     @property

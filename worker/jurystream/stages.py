@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from jurystream.bundle import Bundle
 from jurystream.messages import Post, Source
-from jurystream.readout import Infer, probabilities
+from jurystream.model.bundle import Bundle
+from jurystream.model.readout import Infer, probabilities
 
 
 @dataclass(eq=False, slots=True)

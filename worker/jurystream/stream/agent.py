@@ -12,6 +12,7 @@ from confluent_kafka import KafkaError
 from faust import Stream
 from faust.types import Message, StreamT
 
+from jurystream.backends.triton import LONG_TEXT
 from jurystream.logs import fields
 from jurystream.messages import MalformedPostError, Post, Source, Verdict
 from jurystream.settings import Settings
@@ -20,7 +21,6 @@ from jurystream.stream.dead_letters import LARGEST_VALUE, dead_letter
 from jurystream.stream.ledger import Ledger
 from jurystream.stream.patience import PatientJudge
 from jurystream.stream.publisher import Publisher, Record
-from jurystream.triton import LONG_TEXT
 
 LULL = 0.001  # seconds without a further record, after which a batch goes as it is
 BATCH_CHARACTERS = 64_000

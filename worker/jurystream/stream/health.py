@@ -14,13 +14,13 @@ from faust import App
 from faust.types import TP
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
+from jurystream.backends.triton import TritonError
 from jurystream.errors import JurystreamError
 from jurystream.logs import fields
 from jurystream.settings import HEALTH_PORT, Settings
 from jurystream.stream import metrics
 from jurystream.stream.agent import Agent
 from jurystream.stream.consumer import LedgerConsumer
-from jurystream.triton import TritonError
 
 COMMITTED = IsolationLevel.READ_COMMITTED
 STALLED_AFTER = 60  # seconds

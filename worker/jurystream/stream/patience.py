@@ -5,10 +5,10 @@ import logging
 from collections.abc import Sequence
 from itertools import count
 
-from jurystream.judge import Entry, Judge
+from jurystream.backends.triton import LONG_TEXT, Triton, TritonError
 from jurystream.logs import fields
 from jurystream.messages import Verdict
-from jurystream.triton import LONG_TEXT, Triton, TritonError
+from jurystream.moderation.judge import Entry, Judge
 
 STRIKES = 3
 MOST_REPLICAS = 8

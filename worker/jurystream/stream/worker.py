@@ -12,10 +12,11 @@ from typing import cast
 
 from confluent_kafka.admin import AdminClient
 
-from jurystream.bundle import Bundle
+from jurystream.backends.triton import Triton, TritonError
 from jurystream.errors import JurystreamError
-from jurystream.judge import Judge
 from jurystream.logs import fields
+from jurystream.model.bundle import Bundle
+from jurystream.moderation.judge import Judge
 from jurystream.settings import Settings
 from jurystream.stream.agent import Agent
 from jurystream.stream.clients import BrokerAwayError, client_config, create_topics
@@ -23,7 +24,6 @@ from jurystream.stream.consumer import LedgerConsumer, new_app
 from jurystream.stream.health import Health
 from jurystream.stream.patience import PatientJudge
 from jurystream.stream.publisher import Publisher
-from jurystream.triton import Triton, TritonError
 
 DRAIN = 6  # seconds for the batches under way, after SIGTERM
 LEAVE = 4  # seconds for the last commit, and for leaving the group

@@ -1,6 +1,6 @@
 """Systems: short async functions from a batch of posts to rulings. They know nothing of Kafka or gRPC."""
 
-from jurystream.bundle import Bundle, Scheme
+from jurystream.model.bundle import Bundle, Scheme
 from jurystream.systems import ficode, jury, uned
 from jurystream.systems.ruling import System
 

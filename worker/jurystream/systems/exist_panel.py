@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from jurystream.messages import Labels, Spread
-from jurystream.readout import sigmoid
+from jurystream.model.readout import sigmoid
 from jurystream.systems.ruling import exist_spread
 from jurystream.systems.uned import exist_labels
 

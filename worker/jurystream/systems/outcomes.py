@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from jurystream.readout import softmax
+from jurystream.model.readout import softmax
 
 # Annotators agree more than independent draws would, since the model can be wrong about the post itself.
 # That shared error is a normal variable, integrated out at these nodes.

@@ -1,0 +1,27 @@
+from jurystream.datasets.item import Item
+from jurystream.evaluation.summary import screen_losses, summarise
+from jurystream.messages import Evidence, Post, Verdict
+
+
+def verdict(model, stages):
+    flagged = stages != ["screen"]
+    evidence = Evidence(start=0, end=1) if flagged else None
+    fields = {"action": "review" if flagged else "allow", "score": 0.1 + flagged / 2, "evidence": evidence}
+    return Verdict.model_construct(status="scored", model=model, stages=stages, **fields)
+
+
+def test_a_screen_is_judged_only_by_the_posts_of_its_own_bundle():
+    english = [verdict("exist", ["votes"])] * 90
+    full = [verdict("germs", ["votes"])] * 10 + english
+    screened = [verdict("germs", ["screen"])] * 3 + [verdict("germs", ["screen", "votes"])] * 7 + english
+    assert screen_losses(screened, full) == {
+        "cleared": 3,
+        "flagged_by_full_model": 10,
+        "lost": 3,
+        "kept": 0.7,
+    }
+    items = [Item(Post(id="a", text="a"), "forum", "binary")] * 100
+    assert summarise(items, screened)["gates"] == {
+        "screen": {"reached": 10, "stopped": 0},
+        "votes": {"reached": 97, "stopped": 3},
+    }

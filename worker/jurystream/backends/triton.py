@@ -1,0 +1,124 @@
+"""The client for Triton, over async gRPC."""
+
+import re
+import time
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from contextlib import asynccontextmanager
+
+import numpy as np
+from tritonclient.grpc import InferInput, aio
+from tritonclient.utils import InferenceServerException
+
+from jurystream.errors import JurystreamError
+from jurystream.model.bundle import Bundle
+from jurystream.model.readout import MAX_BATCH, Readout
+from jurystream.settings.judging import JudgingSettings
+
+LONG_TEXT = 3000  # characters. A longer text goes in slices, one at a time, and others get in between
+REQUEST_CHARACTERS = 64_000
+CHANNEL = [
+    ("grpc.max_receive_message_length", -1),
+    ("grpc.max_reconnect_backoff_ms", 2000),
+    ("grpc.keepalive_time_ms", 300_000),  # the most often that Triton tolerates
+    ("grpc.lb_policy_name", "round_robin"),  # over all the addresses of Triton's name
+    ("grpc.enable_http_proxy", 0),
+]
+
+
+class TritonError(JurystreamError):
+    """Triton did not answer a request. A later one may succeed."""
+
+
+class WrongTritonError(JurystreamError):
+    """It has other weights, or a certificate that we don't trust. Waiting would not help."""
+
+
+class Triton:
+    def __init__(self, client: aio.InferenceServerClient, settings: JudgingSettings) -> None:
+        self.client = client
+        self.address = settings.triton
+        self.timeout = settings.triton_timeout
+        self.answered: dict[str, float] = {}  # when each model last did
+
+    @classmethod
+    @asynccontextmanager
+    async def connect(cls, settings: JudgingSettings) -> AsyncIterator["Triton"]:
+        client = aio.InferenceServerClient(
+            settings.triton,
+            ssl=settings.triton_tls or bool(settings.triton_ca_file),
+            root_certificates=settings.triton_ca_file,
+            channel_args=CHANNEL,
+        )
+        async with client:
+            yield cls(client, settings)
+
+    async def check(self, bundles: Iterable[Bundle]) -> None:
+        """Fail unless Triton has these bundles' very weights."""
+        try:
+            index = await self.client.get_model_repository_index(client_timeout=10)
+        except InferenceServerException as error:
+            if re.search(
+                "CERTIFICATE_VERIFY_FAILED|WRONG_VERSION_NUMBER|[Hh]ostname [Vv]erif|not in peer cert",
+                str(error),
+            ):
+                raise WrongTritonError(str(self._failure(error))) from None
+            raise self._failure(error) from None
+        served = sorted(model.name for model in index.models)
+        for bundle in bundles:
+            if missing := bundle.models.keys() - served:
+                raise WrongTritonError(
+                    f"Triton at {self.address} serves {', '.join(served) or 'nothing'}, but the bundle "
+                    f"{bundle.path} needs {min(missing)}: give `serve` and this command the same --bundle"
+                )
+
+    async def probe(self, models: Iterable[str], text: str = ".") -> None:
+        """Triton reports a dead model as ready. Only an inference proves health."""
+        for model in models:
+            await self._request(model, [text])
+
+    async def infer(self, model: str, texts: Sequence[str]) -> Readout:
+        usual = [index for index, text in enumerate(texts) if len(text) <= LONG_TEXT]
+        long = [index for index, text in enumerate(texts) if len(text) > LONG_TEXT]
+        chunks = _filled([texts[index] for index in usual], REQUEST_CHARACTERS, MAX_BATCH)
+        parts = [await self._request(model, chunk) for chunk in chunks]
+        parts += [await self._in_slices(model, texts[index]) for index in long]
+        order = np.argsort(usual + long)
+        return Readout(*(column[order] for column in Readout.join(parts)))
+
+    async def _in_slices(self, model: str, text: str) -> Readout:
+        parts, passages = [], 0
+        for lines in _filled(text.split("\n"), LONG_TEXT, len(text)):
+            part = await self._request(model, ["\n".join(lines)])
+            parts.append(part._replace(evidence=part.evidence + passages))
+            passages += len(lines)
+        return Readout.join(parts).merge(np.zeros(len(parts), int))
+
+    async def _request(self, model: str, texts: list[str]) -> Readout:
+        column = InferInput("TEXT", [len(texts), 1], "BYTES")
+        column.set_data_from_numpy(np.array([[text.encode()] for text in texts], object))
+        try:
+            result = await self.client.infer(model, [column], client_timeout=self.timeout)
+        except InferenceServerException as error:
+            self.answered.pop(model, None)
+            raise self._failure(error) from None
+        readout = Readout(*(result.as_numpy(name.upper()) for name in Readout._fields))
+        if not np.isfinite(readout.logits).all():
+            raise TritonError(f"the model {model} gave a number that is not finite")
+        self.answered[model] = time.monotonic()
+        return readout
+
+    def _failure(self, error: InferenceServerException) -> TritonError:
+        return TritonError(f"Triton at {self.address}: {error.message()}")
+
+
+def _filled(texts: list[str], characters: int, count: int) -> Iterator[list[str]]:
+    chunk: list[str] = []
+    size = 0
+    for text in texts:
+        if chunk and (size + len(text) > characters or len(chunk) == count):
+            yield chunk
+            chunk, size = [], 0
+        chunk.append(text)
+        size += len(text)
+    if chunk:
+        yield chunk

@@ -1,0 +1,36 @@
+import asyncio
+import sys
+from argparse import Namespace
+from dataclasses import replace
+from itertools import chain, islice
+
+from rich.console import Console
+
+from jurystream.cli.display import json_line, show
+from jurystream.datasets.read import stream_items
+from jurystream.evaluation.routes import judge_items
+from jurystream.servers.stack import Stack
+from jurystream.settings import Settings
+
+
+def run(args: Namespace, settings: Settings) -> None:
+    console = Console() if sys.stdout.isatty() and not args.json else None
+    reading = args.reading
+    if str(args.file) == "-" and sys.stdin.isatty():  # someone is typing: answer each line at once
+        settings = settings.but(batch_size=1)
+        reading = replace(reading, layout=replace(reading.layout, file_type=args.file_type or "text"))
+    items = stream_items(args.file, reading)
+    if not (first := list(islice(items, 1))):  # a wrong file shows before any model loads
+        print("There are no posts to judge", file=sys.stderr)
+        return
+    with Stack(settings) as stack:
+        bundles = stack.need_models()
+
+        async def classify() -> None:
+            async for item, verdict in judge_items(stack.settings, bundles, chain(first, items)):
+                if console:
+                    show(console, verdict, item.post.text, item.post.panel)
+                else:
+                    print(json_line(verdict.model_dump_json()), flush=True)
+
+        asyncio.run(classify())

@@ -1,0 +1,28 @@
+from argparse import Namespace
+from collections.abc import Iterable
+from pathlib import Path
+
+from jurystream.datasets.item import Item
+from jurystream.datasets.read import Reading, load_items, stream_items
+from jurystream.datasets.rows import Layout
+from jurystream.model.bundle import Bundle
+from jurystream.settings import Settings
+from jurystream_training.recipe import load_recipe
+from jurystream_training.train import train
+
+
+def run(args: Namespace, settings: Settings) -> None:
+    recipe = load_recipe(args.recipe)
+    items = load_items(args.data, args.reading, args.targets)
+    ordinary: Iterable[Item] = []
+    if args.unlabelled:
+        layout = args.reading.layout
+        if args.unlabelled.suffix.lower() == ".txt":  # it has no columns, whatever those of --data are called
+            layout = Layout(encoding=layout.encoding)
+        ordinary = stream_items(args.unlabelled, Reading(layout, lang=recipe.languages[0]))
+    work = args.work or Path("runs") / recipe.name
+    keep = Bundle.open(args.refit) if args.refit else None
+    bundle = train(recipe, items, ordinary, args.out or work / "bundle", work, keep)
+    print(f"bundle: {bundle.path}")
+    for name, value in bundle.manifest.validation.items():
+        print(f"validation {name}: {value:.3f}")

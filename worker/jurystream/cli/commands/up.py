@@ -1,0 +1,23 @@
+import sys
+from argparse import Namespace
+
+from jurystream.moderation.courts import open_courts
+from jurystream.servers.stack import Stack
+from jurystream.settings import Settings
+from jurystream.stream.clients import create_topics
+
+
+def run(args: Namespace, settings: Settings) -> None:
+    bundles = settings.open_bundles()
+    open_courts(settings, bundles)
+    with Stack(settings) as stack:
+        if not settings.kafka:
+            stack.own_kafka()
+        create_topics(stack.settings)
+        if not settings.triton:
+            stack.own_triton(bundles, log=True)
+        print(f"Kafka: {stack.settings.kafka}\nTriton: {stack.settings.triton}", file=sys.stderr)
+        if not args.no_worker:
+            print(f"Health and metrics: http://127.0.0.1:{stack.own_worker(log=False).port}", file=sys.stderr)
+        print("jurystream is ready", flush=True)
+        stack.supervise()

@@ -1,0 +1,85 @@
+import sys
+from argparse import Namespace
+from collections import OrderedDict
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+
+from confluent_kafka import Consumer, Message
+from pydantic import ValidationError
+from rich.console import Console
+
+from jurystream.cli.display import json_line, printable, show
+from jurystream.messages import Label, MalformedPostError, Post
+from jurystream.servers.stack import Stack
+from jurystream.settings import Settings
+from jurystream.stream.clients import create_topics, reader
+
+REMEMBERED = 20_000_000  # characters of recent posts, in which to mark the evidence
+
+
+class RecentPosts:
+    """Labels hold no text, so it comes from the input topics."""
+
+    def __init__(self, settings: Settings, inputs: Consumer) -> None:
+        self.sources, self.inputs = settings.input_topics, inputs
+        self.posts: OrderedDict[tuple[str, int], Post] = OrderedDict()
+        self.size = 0
+        self.patience = 2.0
+
+    def find(self, label: Label) -> Post | None:
+        wanted = label.key, label.revision
+        while wanted not in self.posts and (message := self.inputs.poll(self.patience)) is not None:
+            with suppress(MalformedPostError):
+                post = Post.decode(message.value() or b"")
+                self.posts[f"{self.sources[str(message.topic())]}:{post.id}", post.revision] = post
+                self.size += len(post.text) + 1000
+            if self.size > REMEMBERED:
+                while len(self.posts) > 1000:
+                    self.posts.popitem(last=False)
+                self.size = sum(len(post.text) + 1000 for post in self.posts.values())
+        self.patience = 2.0 if wanted in self.posts else 0  # a backlog from before our start has no text
+        return self.posts.get(wanted)
+
+
+def _follow(labels: Consumer, stack: Stack) -> Iterator[Message]:
+    while True:
+        if (message := labels.poll(0.3)) is None:
+            stack.check()
+        elif error := message.error():
+            print(f"Kafka: {error.str()}", file=sys.stderr)
+        else:
+            yield message
+
+
+def run(args: Namespace, settings: Settings) -> None:
+    console = Console()
+    with Stack(settings) as stack:
+        stack.need_kafka(lasting=True)
+        settings, recent = stack.settings, None
+        create_topics(settings)
+        if sys.stdout.isatty() and not args.json:
+            recent = RecentPosts(
+                settings, stack.enter_context(reader(settings, settings.input_topics, args.from_beginning))
+            )
+        labels = stack.enter_context(reader(settings, [settings.labels_topic], args.from_beginning))
+        print(f"Watching {settings.labels_topic}", file=sys.stderr, flush=True)
+        for message in islice(_follow(labels, stack), args.count):
+            if (value := message.value()) is None:
+                print(
+                    f"deleted: {printable((message.key() or b'').decode(errors='replace'))}", file=sys.stderr
+                )
+                continue
+            try:
+                label = Label.model_validate_json(value)
+            except ValidationError:
+                print(
+                    f"partition {message.partition()} offset {message.offset()} is no label", file=sys.stderr
+                )
+                continue
+            if not recent:
+                print(json_line(label.model_dump_json()), flush=True)
+            elif post := recent.find(label):
+                show(console, label, post.text, post.panel)
+            else:
+                show(console, label, None)

@@ -1,0 +1,85 @@
+"""One way in for every file of posts."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from jurystream.datasets import exist, germs, own
+from jurystream.datasets.item import Item
+from jurystream.datasets.rows import FileError, Layout, read_rows
+from jurystream.datasets.shelf import Shelf
+from jurystream.messages import MalformedPostError, Source
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A shared task's file sets its own source and language. These apply to any other."""
+
+    layout: Layout = Layout()  # noqa: RUF009 - frozen
+    source: Source = "forum"
+    lang: str | None = None
+
+
+@contextmanager
+def _at(where: str) -> Iterator[None]:
+    try:
+        yield
+    except (FileError, MalformedPostError) as error:
+        raise FileError(f"{where}: {error}") from None
+    except KeyError as error:
+        raise FileError(f"{where}: the field {error} is missing") from None
+    except (TypeError, ValueError, AttributeError):
+        raise FileError(f"{where}: the votes or labels are not in the shared task's format") from None
+
+
+def stream_items(path: Path, reading: Reading, with_votes: bool = False) -> Iterator[Item]:
+    for number, (where, row) in enumerate(read_rows(path, reading.layout), 1):
+        with _at(where):
+            if exist.is_row(row):
+                found = exist.item(row)
+            elif germs.is_row(row):
+                found = germs.item(row)
+            else:
+                found = own.item(row, number, reading.source, reading.layout, with_votes)
+                if reading.lang and not found.post.lang:
+                    found.post = found.post.model_copy(update={"lang": reading.lang})
+        yield found
+
+
+def load_items(paths: Iterable[Path], reading: Reading, targets: Sequence[Path] = ()) -> Sequence[Item]:
+    """Whole data sets, kept on disk. A user's rows that repeat an id and its text are votes on one post."""
+    items: Shelf[Item] = Shelf()
+    for path in paths:
+        empty = True
+        for found in stream_items(path, reading, with_votes=True):
+            empty = False
+            if first := items.get(found.post.id):
+                if found.scheme != "binary" or first.post.text.split() != found.post.text.split():
+                    raise FileError(f"{path}: two posts have the id {found.post.id}")
+                own.add_votes(first, found.votes)
+            items.put(first or found, found.post.id)
+        if empty:
+            raise FileError(f"{path} holds no posts")
+    if not targets:
+        return items
+    by_id = {item.post.id: item for item in items}  # only shared tasks have targets, and those are small
+    for path in targets:
+        if not _add_targets(by_id, path):
+            raise FileError(f"{path} has no target for any of the posts")
+    return list(by_id.values())
+
+
+def _add_targets(items: dict[str, Item], path: Path) -> int:
+    rows = [row for _, row in read_rows(path, Layout(file_type="json"))]
+    with _at(str(path)):
+        if rows and "bin_maj" not in rows[0]:
+            return exist.add_gold(items, rows)
+        targets = {str(row["id"]): row for row in rows}
+        if missing := items.keys() - targets.keys():
+            raise FileError(f"no target for {len(missing)} of the posts, such as {min(missing)}")
+        for key, found in items.items():
+            found.scheme = "germs"
+            found.post = found.post.model_copy(update={"lang": "de"})
+            germs.add_target(found, targets[key])
+        return len(items)

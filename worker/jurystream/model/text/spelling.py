@@ -1,0 +1,142 @@
+"""Undo the spellings that people use to get past a filter, and drop what should not sway a score."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+import regex
+from confusable_homoglyphs.confusables import confusables_data
+
+from jurystream.model.text.draft import Draft
+
+NATIVE = "äöüÄÖÜßáéíóúñÁÉÍÓÚÑ"
+INVISIBLE = regex.compile(
+    r"\x1b\[[0-9;]{0,20}m"  # a terminal's colour code
+    r"|[[\p{Default_Ignorable_Code_Point}\p{Cf}\p{Cc}\p{Cs}\p{Emoji_Modifier}]--[\t\n\r\x0b\x0c\x85]]",
+    regex.V1,
+)
+UNUSUAL = regex.compile(rf"\P{{M}}?\p{{M}}++|[^\n -~{NATIVE}]")
+LATIN_NAME = regex.compile(r"LATIN (?:(CAPITAL )|SMALL )?LETTER (?:SMALL CAPITAL |DOTLESS )?([A-Z])\b")
+LATIN = regex.compile(r"\p{Latin}")
+FOREIGN = regex.compile(rf"[\p{{L}}--[a-zA-Z{NATIVE}]]", regex.V1)
+WORD = regex.compile(r"\p{L}+")
+# Shapes that pass for a Latin letter in running text, but that Unicode's table leaves out.
+NEAR_SHAPES = dict(zip("вкмнптиєёӓӧεηκτωχμ", "bkmhntueeäöenktwxu", strict=True))
+
+# {USER} and {URL} are how GerMS masks the same things.
+LINK = regex.compile(
+    r"""\(https?://[^\s()]++\)
+      | https?://t\.co/[a-zA-Z0-9]{10}
+      | (?:https?://|\bwww\.[\w-]++\.)[[!-~]--[,"<>]]*[\w/=\#]
+      | (?<![\w.+-])[\w+-]++(?:\.[\w+-]++)*+
+        (?: (?<=\.(?:com|org|net|info|at|be|ch|co|de|es|eu|io|ly|me|mx|tv|uk))/[[!-~]--[,"<>]]*+
+          | @[\w-]++(?:\.[a-z]{2,}+)++ )
+      | \{(?:USER|URL)\}""",
+    regex.VERBOSE | regex.V1,
+)
+MENTION = regex.compile(r"(?<!\w)@(\w++(?:[.@-][a-z0-9_]++)*+)[:,]?")
+BACKWARDS = regex.compile("\u202e([^\u202c\n]*+)")
+BLANK = regex.compile("[\u115f\u1160\u3164\uffa0]")
+EMPHASIS = regex.compile(r"(?<=\p{L})(?:\*\*|__|~~)(\p{L}++)(?:\*\*|__|~~)")
+HASHTAG = regex.compile(r"(?<!\w)#(\w+)")
+HASHTAG_JOINT = regex.compile(r"_+|(?<=\p{Ll})(?=\p{Lu})")
+SPACED = regex.compile(
+    r"""(?<![\w'’])[\p{L}013457](?P<gap>\.\ |\ {1,3}+|[\n,._*/|+~·-])[\p{L}013457]
+        (?:(?P=gap)[\p{L}013457])+(?![\w'’])
+      | (?<=\ \ |^)\p{L}(?P<gap>\ )\p{L}(?=\ \ )""",
+    regex.VERBOSE,
+)
+LEET = str.maketrans("013457@$!", "oieastasi")
+LEET_WORD = regex.compile(r"(?<![\w@$])(?=\p{L}*+(?:[013457@$]|!\p{Ll}))(?:[\p{L}\d@$]|!(?=\p{Ll}))++")
+LEET_SHAPE = regex.compile(r"\p{L}[013457@$!]{1,2}\p{L}|^[013457$](?:\p{Ll}{4}|\p{Lu}{4})|\p{Ll}{3}[0134@$]$")
+STRETCHED = regex.compile(r"(?i)([^\d\s])\1{3,}|(?P<vowel>[aouäöü])(?P=vowel){2}")
+ENDLESS_WORD = regex.compile(r"(?<!\S)\S{61,}")
+
+ANY_UNUSUAL = re.compile(rf"[^\n -~{NATIVE}]")
+ANY_LONE_LETTER = re.compile(r"[\W_][^\W_](?![^\W_])")
+ANY_LEET = re.compile(r"[013457@$!](?:[^\W\d]|(?<=[^\W\d][^!]))")
+ANY_TRIPLE = re.compile(r"(.)\1\1")
+
+
+def normalise(draft: Draft) -> None:
+    """The patterns are slow, so each runs only after a quick look says that it might match."""
+    if ANY_UNUSUAL.search(draft.text):
+        draft.replace(BACKWARDS, lambda match: match[1][::-1])
+        draft.replace(BLANK, " ")
+        draft.replace(INVISIBLE, "")
+        draft.replace(UNUSUAL, lambda match: _plain(match[0][:4]))
+        _fold_look_alikes(draft)
+    if any(sign in draft.text for sign in ("/", "@", "{", "www.")):
+        draft.replace(LINK, "")
+    if "@" in draft.text:  # in a post of nothing but mentions, the names are the message
+        worded = WORD.search(MENTION.sub("", draft.text))
+        draft.replace(MENTION, "" if worded else lambda match: HASHTAG_JOINT.sub(" ", match[1]))
+    if "**" in draft.text or "__" in draft.text or "~~" in draft.text:
+        draft.replace(EMPHASIS, lambda match: match[1])
+    if "#" in draft.text:
+        draft.replace(HASHTAG, lambda match: HASHTAG_JOINT.sub(" ", match[1]))
+    if ANY_LONE_LETTER.search(draft.text):
+        draft.replace(SPACED, _unspaced)
+    if ANY_LEET.search(draft.text):
+        draft.replace(LEET_WORD, _unleeted)
+    if ANY_TRIPLE.search(draft.text.lower()):
+        draft.replace(STRETCHED, lambda match: match[0][: 1 if match[0].isalpha() else 3])
+    # WordPiece reads a very long word as one unknown token, which would hide all of it.
+    if max(map(len, draft.text.split()), default=0) > 60:
+        draft.replace(ENDLESS_WORD, lambda match: " ".join(regex.findall(r".{1,60}", match[0])))
+
+
+@lru_cache(maxsize=4096)
+def _plain(cluster: str) -> str:
+    """One character and its combining marks, as the letter that German, English or Spanish would use."""
+    if cluster[0] in "\n\r\x0b\x0c\x85\u2028\u2029":
+        return "\n"
+    if cluster[0].isspace() or cluster[0] == "\u2800":
+        return " "
+    composed = unicodedata.normalize("NFKC", cluster)
+    if len(composed) > 4:  # a ligature for a whole phrase
+        return cluster
+    first = composed[0]
+    if first in NATIVE or first.isascii():
+        return "".join(char for char in composed if not unicodedata.category(char).startswith("M"))
+    if (accented := unicodedata.normalize("NFC", unicodedata.normalize("NFD", first)[:2])) in NATIVE:
+        return accented
+    if named := LATIN_NAME.search(unicodedata.name(first, "")):
+        return named[2] if named[1] else named[2].lower()
+    return composed
+
+
+@lru_cache(maxsize=4096)
+def _look_alike(letter: str) -> str:
+    if not FOREIGN.match(letter):
+        return letter
+    for entry in confusables_data.get(letter, ()):
+        if len(entry["c"]) == 1 and (twin := _plain(entry["c"])).isascii() and twin.isalpha():
+            return "I" if twin == "l" and letter.isupper() else twin
+    return NEAR_SHAPES.get(letter, letter)
+
+
+def _fold_look_alikes(draft: Draft) -> None:
+    """Latinise disguised words, and leave real words of other scripts alone."""
+    if not FOREIGN.search(draft.text):
+        return
+    latin_post = len(LATIN.findall(draft.text)) * 3 > len(FOREIGN.findall(draft.text))
+
+    def fold(match: regex.Match) -> str:
+        folded = "".join(map(_look_alike, match[0]))
+        disguised = LATIN.search(match[0]) or (latin_post and not FOREIGN.search(folded))
+        return folded if disguised else match[0]
+
+    draft.replace(WORD, fold)
+
+
+def _unspaced(match: regex.Match) -> str:
+    joined = match[0].replace(match["gap"], "")
+    return joined if sum(map(str.isalpha, joined)) * 2 > len(joined) else match[0]
+
+
+def _unleeted(match: regex.Match) -> str:
+    word = match[0]
+    if not LEET_SHAPE.search(word) or regex.search(r"[2689]\p{L}|\d{3}|\p{L}{4}!\p{L}{3}", word):
+        return word
+    return word.translate(LEET).upper() if word.isupper() else word.translate(LEET)

@@ -1,0 +1,1 @@
+"""The Moderator: it routes posts to bundles, runs their gates, and decides the action."""

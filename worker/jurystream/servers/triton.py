@@ -1,0 +1,108 @@
+"""NVIDIA's tritonserver, from the nvidia-pytriton wheel."""
+
+import importlib.util
+import os
+import shutil
+import sys
+import sysconfig
+import time
+import uuid
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from jurystream.model.bundle import Bundle
+from jurystream.servers.process import Service, free_port, listening
+from jurystream.settings import Settings
+
+STUB = "triton_python_backend_stub"
+
+
+class LocalTriton(Service):
+    name = "Triton"
+    grace = 8.0
+
+    def __init__(self, folder: Path, settings: Settings, bundles: Sequence[Bundle], log: bool = True) -> None:
+        super().__init__(folder / "triton.log" if log else None)
+        self.folder, self.settings, self.bundles = folder.resolve() / "triton", settings, bundles
+        self.port = settings.triton_port or free_port(0, settings.host)
+        self.address = f"{'127.0.0.1' if settings.host == '0.0.0.0' else settings.host}:{self.port}"
+        self.memory = f"jurystream-{uuid.uuid4().hex[:12]}"
+        self.stubs: list[psutil.Process] = []
+
+    def prepare(self, models: Path) -> None:
+        from jurystream_engine.repository import build_repository
+
+        build_repository(self.bundles, self.settings.cache_dir, models, self.settings.threads)
+
+    def start(self) -> None:
+        settings = self.settings
+        if not (wheel := importlib.util.find_spec("pytriton")) or not wheel.origin:
+            raise ModuleNotFoundError(name="pytriton")
+        free_port(self.port, settings.host)
+        home = Path(wheel.origin).parent / "tritonserver"
+        shutil.rmtree(self.folder, ignore_errors=True)
+        backend = self.folder / "backends" / "python"
+        backend.mkdir(parents=True)
+        stub = home / "python_backend_stubs" / sysconfig.get_python_version() / STUB
+        for file in [*(home / "backends" / "python").iterdir(), stub]:
+            (backend / file.name).symlink_to(file)
+        self.prepare(self.folder / "models")
+        command = [
+            str(home / "bin" / "tritonserver"),
+            f"--model-repository={self.folder / 'models'}",
+            f"--backend-directory={backend.parent}",
+            f"--backend-config=python,shm-region-prefix-name={self.memory}",
+            "--backend-config=python,stub-timeout-seconds=10",
+            f"--grpc-address={settings.host}",
+            f"--grpc-port={self.port}",
+            "--allow-http=false",
+            "--disable-auto-complete-config",
+            "--pinned-memory-pool-byte-size=0",
+            "--exit-timeout-secs=3",
+        ]
+        if settings.triton_metrics_port:
+            command += [
+                f"--metrics-address={settings.host}",
+                f"--metrics-port={settings.triton_metrics_port}",
+            ]
+        else:
+            command.append("--allow-metrics=false")
+        if settings.triton_cert_file:
+            command += ["--grpc-use-ssl=true", f"--grpc-server-cert={settings.triton_cert_file}"]
+            command.append(f"--grpc-server-key={settings.triton_key_file}")
+        # Triton opens its port once every model has loaded and warmed up.
+        self.spawn(command, _environment(), lambda: listening(self.address))
+        self.stubs = self.processes()[1:]
+
+    def alive(self) -> bool:
+        """Triton goes on reporting ready when a model's process has died, so look at those too."""
+        with suppress(psutil.NoSuchProcess):
+            return super().alive() and all(stub.status() != psutil.STATUS_ZOMBIE for stub in self.stubs)
+        return False
+
+    def restart(self) -> None:
+        if super().alive():  # let it first fail the requests under way, so that workers learn the cause
+            time.sleep(2.5)
+        super().restart()
+
+    def stop(self, kill: bool = False) -> None:
+        super().stop(kill)
+        for region in Path("/dev/shm").glob(f"{self.memory}*"):
+            region.unlink(missing_ok=True)
+
+
+def _environment() -> dict[str, str]:
+    """The stub finds its packages by the first python3 on PATH, and its libpython by LD_LIBRARY_PATH."""
+    libraries = [
+        str(Path(sys.base_prefix) / "lib"),
+        sysconfig.get_config_var("LIBDIR"),
+        os.environ.get("LD_LIBRARY_PATH"),
+    ]
+    return os.environ | {
+        "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)]),
+        "LD_LIBRARY_PATH": os.pathsep.join(filter(None, libraries)),
+        "OPENBLAS_NUM_THREADS": "1",
+    }

@@ -1,0 +1,7 @@
+"""The HTTP API."""
+
+from jurystream.settings.kinds import Group
+
+
+class ApiSettings(Group):
+    pass

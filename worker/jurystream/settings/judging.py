@@ -1,0 +1,68 @@
+"""What a Moderator needs: bundles, thresholds, and where the encoders run."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, FilePath
+from pydantic_settings import NoDecode
+
+from jurystream.messages import Source
+from jurystream.model.bundle import Actions, Bundle, shipped
+from jurystream.settings.kinds import HOST_AND_PORT, ByLanguage, Group, Language, SettingsError, as_list
+
+
+def user_folder(variable: str, usual: str) -> Path:
+    return Path(os.environ.get(variable) or Path.home() / usual) / "jurystream"
+
+
+SystemName = Literal["jury", "ficode", "uned-1", "uned-2", "uned-3"]
+
+
+class JudgingSettings(Group):
+    bundle: Annotated[list[str], NoDecode, BeforeValidator(as_list)] = Field(
+        [], description="Bundles, by shipped name or folder. Default: all that ship."
+    )
+    system: Annotated[list[SystemName], NoDecode, BeforeValidator(as_list)] = Field(
+        [], description="Systems. Each bundle runs the first that it can, or else jury."
+    )
+    screen: bool = Field(True, description="Let jury's screen answer clearly harmless posts.")
+    review_from: ByLanguage = Field(
+        {}, description="Overrides the bundles' review threshold: 0.5 or de=0.5,en=0.6."
+    )
+    hold_from: ByLanguage = Field({}, description="Overrides the hold threshold, likewise.")
+    forum_lang: Language = Field("de", description="The language of a forum post that is too short to tell.")
+    tweets_lang: Language = Field("en", description="Likewise for tweets.")
+    memes_lang: Language = Field("en", description="Likewise for memes.")
+
+    triton: str | None = Field(
+        None, pattern=f"^{HOST_AND_PORT}$", description="Triton's gRPC host:port. Default: the local stack."
+    )
+    triton_tls: bool = Field(False, description="Use TLS to Triton. A CA file implies it.")
+    triton_ca_file: FilePath | None = Field(None, description="Authorities to trust, in PEM.")
+    triton_timeout: float = Field(
+        300, gt=0, description="Seconds until a request is given up and sent again."
+    )
+    batch_size: int = Field(256, ge=1, le=4096, description="Most posts in one batch.")
+    threads: int = Field(0, ge=0, description="CPU threads for each encoder. 0: one a core.")
+    cache_dir: Path = Field(
+        default_factory=lambda: user_folder("XDG_CACHE_HOME", ".cache"),
+        description="Compiled models and Kafka's jars. Default: ~/.cache/jurystream.",
+    )
+
+    @property
+    def default_lang(self) -> dict[Source, str]:
+        return {"forum": self.forum_lang, "tweets": self.tweets_lang, "memes": self.memes_lang}
+
+    def with_local_triton(self, address: str) -> Self:
+        return self.but(triton=address, triton_tls=False, triton_ca_file=None)
+
+    def open_bundles(self) -> list[Bundle]:
+        return [Bundle.open(name) for name in dict.fromkeys(self.bundle or shipped())]
+
+    def actions_for(self, lang: str, usual: Actions) -> Actions:
+        review = self.review_from.get(lang, self.review_from.get("*", usual.review))
+        hold = self.hold_from.get(lang, self.hold_from.get("*", usual.hold))
+        if review > hold:
+            raise SettingsError(f"for {lang}, review_from ({review}) is above hold_from ({hold})")
+        return Actions(review=review, hold=hold)
