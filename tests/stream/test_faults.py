@@ -151,6 +151,7 @@ def test_a_worker_frozen_past_its_session_rejoins(rig):
 def test_an_agent_that_ignores_waiting_records_counts_as_stalled(monkeypatch, lag, tasks, stalled):
     watched = health.Health()
     agent = SimpleNamespace(ledger=SimpleNamespace(records=0), tasks=tasks, last_batch=0)
+    agent.decoder = SimpleNamespace(outage=None)
     watched.running, watched.lags = (SimpleNamespace(rebalancing=False), agent), {"partition": lag}
     monkeypatch.setattr(health, "STALLED_AFTER", 0.05)
     time.sleep(0.1)

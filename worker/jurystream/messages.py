@@ -18,7 +18,7 @@ DEFAULT_PANEL = 5
 SURROGATE = re.compile("[\ud800-\udfff]")
 
 Source = Literal["forum", "tweets", "memes"]
-Status = Literal["scored", "empty", "unsupported_language"]
+Status = Literal["scored", "empty", "unsupported_language", "failed"]
 Action = Literal["allow", "review", "hold"]
 Labels = dict[str, bool | str | list[str] | None]
 Spread = dict[str, dict[str, float]]

@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import nullcontext
-from typing import NamedTuple, cast
+from typing import cast
 
 from confluent_kafka import KafkaError
 from faust import Stream
@@ -14,9 +14,10 @@ from faust.types import Message, StreamT
 
 from jurystream.backends.triton import LONG_TEXT
 from jurystream.logs import fields
-from jurystream.messages import MalformedPostError, Post, Source, Verdict
+from jurystream.messages import Verdict
 from jurystream.settings import Settings
 from jurystream.stream import metrics
+from jurystream.stream.arrivals import Arrival, Decoder
 from jurystream.stream.dead_letters import LARGEST_VALUE, dead_letter
 from jurystream.stream.ledger import Ledger
 from jurystream.stream.patience import PatientJudge
@@ -26,30 +27,6 @@ LULL = 0.001  # seconds without a further record, after which a batch goes as it
 BATCH_CHARACTERS = 64_000
 
 log = logging.getLogger(__name__)
-
-
-class Arrival(NamedTuple):
-    """A post; a fault, for a dead letter; or neither, for a tombstone."""
-
-    message: Message
-    source: Source
-    key: str | None = None
-    post: Post | None = None
-    fault: str | None = None
-
-
-def decode(message: Message, source: Source) -> Arrival:
-    try:
-        if message.value is not None:
-            post = Post.decode(message.value)
-            return Arrival(message, source, f"{source}:{post.id}", post)
-        if not message.key or len(message.key) > 1024:
-            raise MalformedPostError("a tombstone needs the post's id as its key")
-        return Arrival(message, source, f"{source}:{message.key.decode()}")
-    except MalformedPostError as error:
-        return Arrival(message, source, fault=str(error))
-    except UnicodeDecodeError:
-        return Arrival(message, source, fault="the tombstone's key is not UTF-8")
 
 
 class Agent:
@@ -71,6 +48,7 @@ class Agent:
             fail,
         )
         self.tasks: set[asyncio.Task[None]] = set()
+        self.decoder = Decoder(settings)
         self.accepting = True
         self.last_batch = 0.0
         self._lanes = {False: asyncio.Semaphore(settings.in_flight), True: asyncio.Semaphore(1)}
@@ -90,7 +68,6 @@ class Agent:
             event.ack()  # frees Faust's own record. Commits follow the ledger
 
     async def _gather(self, inbox: asyncio.Queue[Message]) -> None:
-        sources = self.settings.input_topics
         while True:
             messages, waiting = [await inbox.get()], -1
             while waiting < inbox.qsize() < inbox.maxsize:
@@ -98,7 +75,7 @@ class Agent:
                 await asyncio.sleep(LULL)
             messages += (inbox.get_nowait() for _ in range(min(inbox.qsize(), inbox.maxsize - 1)))
             self.last_batch = time.monotonic()
-            await self._dispatch([decode(m, sources[m.topic]) for m in messages if self.ledger.arrived(m)])
+            await self._dispatch(await self.decoder.decode([m for m in messages if self.ledger.arrived(m)]))
 
     async def _dispatch(self, arrivals: list[Arrival]) -> None:
         quick: list[Arrival] = []
@@ -173,7 +150,7 @@ class Agent:
         log.debug("answered a batch", extra=fields(records=len(outcomes)))
 
     def _outputs(self, arrival: Arrival, outcome: Verdict | str | None) -> list[Record]:
-        if isinstance(outcome, str):
+        if isinstance(outcome, str) or arrival.id is None:
             return []
         labels, distributions, _ = self.settings.output_topics
         values: dict[str, bytes | None] = {labels: None, distributions: None}
@@ -182,7 +159,7 @@ class Agent:
             if outcome.distribution:
                 values[distributions] = outcome.distribution.model_dump_json().encode()
         return [
-            Record(topic, str(arrival.key).encode(), value, arrival.message)
+            Record(topic, str(arrival.key).encode(), value, arrival.message, arrival.headers)
             for topic, value in values.items()
         ]
 
@@ -194,9 +171,8 @@ class Agent:
             if not self.ledger.owes(message):
                 return
             letter = dead_letter(cause, place, message.key, message.value, room)
-            record = Record(
-                topic, ":".join(map(str, place)).encode(), letter.model_dump_json().encode(), message
-            )
+            key = ":".join(map(str, place)).encode()
+            record = Record(topic, key, letter.model_dump_json().encode(), message, arrival.headers)
             if not (refused := await self.publisher.attempt([record])):
                 break
             if room and refused[0].code() in (

@@ -46,7 +46,13 @@ class Health:
             return None
         app, agent = self.running
         owed = agent.ledger.records or app.rebalancing or any(self.lags.values())
-        if agent.tasks or not owed or self.broker_away or agent.last_batch > self._busy:
+        if (
+            agent.tasks
+            or not owed
+            or self.broker_away
+            or agent.decoder.outage
+            or agent.last_batch > self._busy
+        ):
             self._busy = time.monotonic()
         idle = time.monotonic() - self._busy
         return f"the agent has stalled: no batch for {idle:.0f} s" if idle > STALLED_AFTER else None
@@ -90,7 +96,7 @@ class Health:
             return "Kafka does not answer"
         if app.rebalancing or not app.rebalancing_count:
             return "joining the consumer group"
-        if problem := self.stall() or agent.judge.outage or agent.publisher.refusal:
+        if problem := self.stall() or agent.decoder.outage or agent.judge.outage or agent.publisher.refusal:
             return problem
         if not self._probe or self._probe.done():
             self._probe = asyncio.create_task(self._ask_models(agent))

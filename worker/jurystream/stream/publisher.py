@@ -21,6 +21,7 @@ class Record(NamedTuple):
     key: bytes | None
     value: bytes | None
     origin: Any  # the input record
+    headers: Sequence[tuple[str, bytes | None]] = ()
 
 
 class Publisher:
@@ -81,9 +82,11 @@ class Publisher:
             if len(outcomes) == len(records):
                 self._loop.call_soon_threadsafe(reported.set)
 
-        for index, (topic, key, value, _) in enumerate(records):
+        for index, (topic, key, value, _, headers) in enumerate(records):
             try:
-                self.producer.produce(topic, value, key, on_delivery=partial(report, index))
+                self.producer.produce(
+                    topic, value, key, headers=[*headers], on_delivery=partial(report, index)
+                )
             except BufferError:
                 report(index, KafkaError(KafkaError._QUEUE_FULL))
             except KafkaException as error:
