@@ -107,7 +107,8 @@ def test_passages_are_clean_lines_with_spans_in_order(text, html):
     prepared = prepare(text, html)
     spans = [prepared.span(passage, passage) for passage in prepared.passages]
     assert all(0 <= start < end <= len(text) for start, end in spans)
-    assert spans == sorted(spans)
+    running = [span for span, passage in zip(spans, prepared.passages, strict=True) if not passage.aside]
+    assert running == sorted(running)
     lines = model_input(prepared.passages, "de").encode().split(b"\n")
     assert len(lines) == max(1, len(spans))
 

@@ -14,10 +14,24 @@ class Edit(NamedTuple):
     old_end: int
 
 
+class Aside(NamedTuple):
+    """Words that stand outside the running text, such as a link's title. The span is in the first text."""
+
+    text: str
+    start: int
+    end: int
+    quoted: bool
+
+
 class Draft:
     def __init__(self, text: str) -> None:
         self.text = text
+        self.asides: list[Aside] = []
         self._rounds: list[list[Edit]] = []
+
+    def set_aside(self, text: str, match: regex.Match, quoted: bool = False) -> None:
+        """Keep words from a match that `replace` is removing, to be read apart from their sentence."""
+        self.asides.append(Aside(text, *self.origin(*match.span()), quoted))
 
     def replace(self, pattern: regex.Pattern, by: str | Callable[[regex.Match], str]) -> None:
         edits: list[Edit] = []

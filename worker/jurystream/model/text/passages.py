@@ -9,8 +9,10 @@ import emoji
 import regex
 
 from jurystream.model.text.draft import Draft
-from jurystream.model.text.markup import decode_entities, strip_tags
-from jurystream.model.text.spelling import normalise
+from jurystream.model.text.links import drop_links, drop_mentions
+from jurystream.model.text.markdown import strip_emphasis, strip_markdown
+from jurystream.model.text.markup import decode_entities, strip_forum_tags, strip_html
+from jurystream.model.text.spelling import normalise_letters, normalise_words, repair_encoding
 
 LINE = regex.compile(r"^ *+(?P<quote>>[> ]*+)?+(?P<words>.+)", regex.MULTILINE)
 # A full stop after one letter or a digit is an abbreviation or an ordinal.
@@ -28,6 +30,7 @@ class Passage(NamedTuple):
     start: int
     end: int
     quoted: bool
+    aside: bool = False  # from a link or a tag; `start` and `end` are then in the text as sent
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,8 +40,10 @@ class Prepared:
 
     def span(self, strongest: Passage, neighbour: Passage) -> tuple[int, int]:
         """Where a passage stands in the text as sent, in code points; with its neighbour, if they touch."""
+        if strongest.aside:
+            return strongest.start, strongest.end
         first, last = sorted((strongest, neighbour), key=lambda passage: passage.start)
-        if last.start - first.end > 8:  # repeats of other passages lie between them
+        if neighbour.aside or last.start - first.end > 8:  # repeats of other passages lie between them
             first = last = strongest
         return self.draft.origin(first.start, last.end)
 
@@ -47,17 +52,40 @@ def prepare(text: str, html: bool = False) -> Prepared:
     """Normalise a post and split it. A repeated passage is read once; a blank post has none."""
     draft = Draft(text)
     if html:
-        strip_tags(draft)
-    decode_entities(draft)
-    normalise(draft)
+        strip_html(draft)
+    passages = _read(draft)
+    for aside in draft.asides:
+        inner = Draft(aside.text)
+        words = [passage.text for passage in _read(inner)]
+        words += [passage.text for nested in inner.asides for passage in _split(_one_line(nested.text))]
+        passages += [Passage(line, aside.start, aside.end, aside.quoted, aside=True) for line in words]
     distinct: dict[tuple[str, bool], Passage] = {}
-    for passage in _with_symbols_attached(list(_split(draft.text))):
+    for passage in passages:
         distinct.setdefault((passage.text, passage.quoted), passage)
     return Prepared(list(distinct.values()), draft)
 
 
+def _read(draft: Draft) -> list[Passage]:
+    decode_entities(draft)
+    repair_encoding(draft)
+    normalise_letters(draft)
+    strip_forum_tags(draft)
+    strip_markdown(draft)
+    drop_links(draft)
+    drop_mentions(draft)
+    strip_emphasis(draft)  # after links and names, whose underscores are their own
+    normalise_words(draft)
+    return _with_symbols_attached(list(_split(draft.text)))
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
 def _with_symbols_attached(passages: list[Passage]) -> list[Passage]:
     """An emoticon or a row of signs belongs to the sentence beside it. Stray full stops say nothing."""
+    if len(passages) < 2:
+        return passages
     joined: list[Passage] = []
     for passage in [passage for passage in passages if passage.text.strip(".,;!? ")] or passages[:1]:
         last = joined[-1] if joined else passage
@@ -74,7 +102,7 @@ def _split(text: str) -> Iterator[Passage]:
         start, end = line.span("words")
         for stop in [*(mark.end() for mark in SENTENCE_END.finditer(text, start, end)), end]:
             for piece in PIECE.finditer(text, start, stop):
-                yield Passage(" ".join(piece[0].split()), piece.start(), piece.end(), bool(line["quote"]))
+                yield Passage(_one_line(piece[0]), piece.start(), piece.end(), bool(line["quote"]))
             start = stop
 
 

@@ -1,13 +1,16 @@
-"""Undo the spellings that people use to get past a filter, and drop what should not sway a score."""
+"""Undo the spellings that people use to get past a filter."""
 
 import re
 import unicodedata
 from functools import lru_cache
 
+import emoji
+import ftfy
 import regex
 from confusable_homoglyphs.confusables import confusables_data
 
 from jurystream.model.text.draft import Draft
+from jurystream.model.text.words import JOINT, separate_words
 
 NATIVE = "äöüÄÖÜßáéíóúñÁÉÍÓÚÑ"
 INVISIBLE = regex.compile(
@@ -23,23 +26,17 @@ WORD = regex.compile(r"\p{L}+")
 # Shapes that pass for a Latin letter in running text, but that Unicode's table leaves out.
 NEAR_SHAPES = dict(zip("вкмнптиєёӓӧεηκτωχμ", "bkmhntueeäöenktwxu", strict=True))
 
-# {USER} and {URL} are how GerMS masks the same things.
-LINK = regex.compile(
-    r"""\(https?://[^\s()]++\)
-      | https?://t\.co/[a-zA-Z0-9]{10}
-      | (?:https?://|\bwww\.[\w-]++\.)[[!-~]--[,"<>]]*[\w/=\#]
-      | (?<![\w.+-])[\w+-]++(?:\.[\w+-]++)*+
-        (?: (?<=\.(?:com|org|net|info|at|be|ch|co|de|es|eu|io|ly|me|mx|tv|uk))/[[!-~]--[,"<>]]*+
-          | @[\w-]++(?:\.[a-z]{2,}+)++ )
-      | \{(?:USER|URL)\}""",
-    regex.VERBOSE | regex.V1,
-)
-MENTION = regex.compile(r"(?<!\w)@(\w++(?:[.@-][a-z0-9_]++)*+)[:,]?")
+# A lead byte of UTF-8 and the byte after it, as Latin-1 or Windows-1252 shows them.
+ANY_GARBLED = re.compile("[ÂÃÄÅÐÑâïð][\x80-\xbf€‚ƒ„…†‡ˆ‰Š‹ŒŽ‘’“”•–—˜™š›œžŸ]")
+UNBROKEN = regex.compile(r"[^ \n]{1,240}")
+ANY_INDICATOR = re.compile("[\U0001f1e6-\U0001f1ff\U0001f3f4]")
+INDICATOR = regex.compile(r"\p{Regional_Indicator}")
+INDICATOR_RUN = regex.compile(r"\p{Regional_Indicator}+")
+INDICATORS = regex.compile(r"\p{Regional_Indicator}(?:[ \p{Cf}\ufe0f]*+\p{Regional_Indicator})*+")
+FLAG = regex.compile(r"\p{Regional_Indicator}{2}|\U0001f3f4[\U000e0061-\U000e007a]{5}\U000e007f")
 BACKWARDS = regex.compile("\u202e([^\u202c\n]*+)")
 BLANK = regex.compile("[\u115f\u1160\u3164\uffa0]")
-EMPHASIS = regex.compile(r"(?<=\p{L})(?:\*\*|__|~~)(\p{L}++)(?:\*\*|__|~~)")
 HASHTAG = regex.compile(r"(?<!\w)#(\w+)")
-HASHTAG_JOINT = regex.compile(r"_+|(?<=\p{Ll})(?=\p{Lu})")
 SPACED = regex.compile(
     r"""(?<![\w'’])[\p{L}013457](?P<gap>\.\ |\ {1,3}+|[\n,._*/|+~·-])[\p{L}013457]
         (?:(?P=gap)[\p{L}013457])+(?![\w'’])
@@ -58,32 +55,50 @@ ANY_LEET = re.compile(r"[013457@$!](?:[^\W\d]|(?<=[^\W\d][^!]))")
 ANY_TRIPLE = re.compile(r"(.)\1\1")
 
 
-def normalise(draft: Draft) -> None:
-    """The patterns are slow, so each runs only after a quick look says that it might match."""
-    if ANY_UNUSUAL.search(draft.text):
+def repair_encoding(draft: Draft) -> None:
+    if ANY_GARBLED.search(draft.text):
+        draft.replace(
+            UNBROKEN, lambda match: ftfy.fix_encoding(match[0]) if ANY_GARBLED.search(match[0]) else match[0]
+        )
+
+
+def normalise_letters(draft: Draft) -> None:
+    if not ANY_UNUSUAL.search(draft.text):
+        return
+    if "\u202e" in draft.text:
         draft.replace(BACKWARDS, lambda match: match[1][::-1])
-        draft.replace(BLANK, " ")
-        draft.replace(INVISIBLE, "")
-        draft.replace(UNUSUAL, lambda match: _plain(match[0][:4]))
-        _fold_look_alikes(draft)
-    if any(sign in draft.text for sign in ("/", "@", "{", "www.")):
-        draft.replace(LINK, "")
-    if "@" in draft.text:  # in a post of nothing but mentions, the names are the message
-        worded = WORD.search(MENTION.sub("", draft.text))
-        draft.replace(MENTION, "" if worded else lambda match: HASHTAG_JOINT.sub(" ", match[1]))
-    if "**" in draft.text or "__" in draft.text or "~~" in draft.text:
-        draft.replace(EMPHASIS, lambda match: match[1])
+    if ANY_INDICATOR.search(draft.text):
+        draft.replace(INDICATORS, _spelt_or_flags)
+        if WORD.search(draft.text):
+            draft.replace(FLAG, " ")
+    draft.replace(BLANK, " ")
+    draft.replace(INVISIBLE, "")
+    draft.replace(UNUSUAL, lambda match: _plain(match[0][:4]))
+    _fold_look_alikes(draft)
+
+
+def normalise_words(draft: Draft) -> None:
+    """The patterns are slow, so each runs only after a quick look says that it might match."""
     if "#" in draft.text:
-        draft.replace(HASHTAG, lambda match: HASHTAG_JOINT.sub(" ", match[1]))
+        draft.replace(HASHTAG, lambda match: JOINT.sub(" ", match[1]))
     if ANY_LONE_LETTER.search(draft.text):
         draft.replace(SPACED, _unspaced)
     if ANY_LEET.search(draft.text):
         draft.replace(LEET_WORD, _unleeted)
     if ANY_TRIPLE.search(draft.text.lower()):
         draft.replace(STRETCHED, lambda match: match[0][: 1 if match[0].isalpha() else 3])
+    separate_words(draft)
     # WordPiece reads a very long word as one unknown token, which would hide all of it.
     if max(map(len, draft.text.split()), default=0) > 60:
         draft.replace(ENDLESS_WORD, lambda match: " ".join(regex.findall(r".{1,60}", match[0])))
+
+
+def _spelt_or_flags(match: regex.Match) -> str:
+    """Regional indicators are letters, unless all of them pair up into real flags."""
+    pairs = (run[at : at + 2] for run in INDICATOR_RUN.findall(match[0]) for at in range(0, len(run), 2))
+    if all(len(pair) == 2 and emoji.is_emoji(pair) for pair in pairs):
+        return match[0]
+    return INDICATOR.sub(lambda letter: chr(ord(letter[0]) - 0x1F1E6 + ord("a")), match[0])
 
 
 @lru_cache(maxsize=4096)

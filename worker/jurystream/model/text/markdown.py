@@ -1,0 +1,78 @@
+"""Markdown to the text that a reader sees."""
+
+import re
+
+import regex
+
+from jurystream.model.text.draft import Draft
+from jurystream.model.text.links import read_address
+from jurystream.model.text.words import is_word
+
+LINK = regex.compile(
+    r"""(?P<image>!(?<!\w!))?\[(?P<text>[^\[\]]*+)\]
+        \((?P<address>(?:https?://|www\.|[/\#])(?:[^\s()\[]++|\([^\s()\[]*+\))*+|)
+          (?:\ ++(?:"(?P<title>[^"\[]*+)"|'(?P<title>[^'\[]*+)'))?\)""",
+    regex.VERBOSE,
+)
+SPOILER = regex.compile(r">!((?:[^>!\n]++|>(?!!)|!(?!<))*+)!<|^ *+>!", regex.MULTILINE)
+LINE_MARK = regex.compile(r"^[> ]*+\K(?:\#{1,6}\ |[*+-]\ (?=\S\S)|```)", regex.MULTILINE)
+ANY_LINE_MARK = re.compile(r"^[> ]*+(?:[#*+-]|```)", re.MULTILINE)
+ANY_MARK = re.compile(r"[*_`^\\]|~~|\|\|")
+ESCAPE = regex.compile(r"\\(?=[*_~`\[\]()#>.!-])")
+# Marks that open are followed by text, and marks that close follow text. A gender star does neither.
+EMPHASIS = regex.compile(
+    r"""(?P<mark>\*\*\*|\*\*|__|~~|\|\||`)(?<!\*{4})(?!\*)(?P<text>(?:(?!(?P=mark))[^\n]){1,300}+)(?P=mark)
+      | (?P<mark>\*)(?<!\*\*)(?![\s*]|(?<=\p{L}\*)(?:[iI]n(?:nen)?|[enrs])\b(?!\*))
+        (?P<text>[^*\n]{1,300}+)(?<!\s)\*(?![iI]n(?:nen)?\b)
+      | (?<![\p{L}\d_])(?P<mark>_)(?![\s_])(?P<text>[^_\n]{1,300}+)(?<!\s)_(?![\p{L}\d])
+      | (?<=\p{L})(?P<mark>_)(?P<text>\p{L}{1,3}+)_(?=\p{L})
+      | (?<=\p{L})(?:\*{4}(?=\p{L})|_{4}|~{4}|\|{4}|``|\^(?=\p{L}))""",
+    regex.VERBOSE,
+)
+LETTERS_BEFORE = regex.compile(r"(?r)\p{L}{0,30}")
+LETTERS_AFTER = regex.compile(r"\p{L}{0,30}")
+
+
+def strip_markdown(draft: Draft) -> None:
+    def link_text(match: regex.Match) -> str:
+        read_address(draft, match["address"], match)
+        if match["title"]:
+            draft.set_aside(match["title"], match)
+        return f" {match['text']} " if match["image"] or "://" in match["text"] else match["text"]
+
+    if "](" in draft.text:
+        draft.replace(LINK, link_text)
+    if ">!" in draft.text:
+        draft.replace(SPOILER, lambda match: match[1] or "")
+    if ANY_LINE_MARK.search(draft.text):
+        draft.replace(LINE_MARK, "")
+
+
+def strip_emphasis(draft: Draft) -> None:
+    if not ANY_MARK.search(draft.text):
+        return
+    draft.replace(ESCAPE, "")
+    for _ in range(3):  # emphasis nests
+        before = draft.text
+        draft.replace(EMPHASIS, _unmarked)
+        if draft.text == before:
+            break
+
+
+def _unmarked(match: regex.Match) -> str:
+    """Stars that mask letters stay, as in "f*cking b*tch", and so do signs between s*p*a*c*e*d letters."""
+    text = match["text"] or ""
+    head = LETTERS_BEFORE.match(match.string, 0, match.start())[0]
+    tail = LETTERS_AFTER.match(match.string, match.end())[0]
+    if not head or match[0][0] not in "*_^`":
+        return text
+    if not text:
+        return "" if is_word(head + tail) or match[0][0] not in "*^" else match[0]
+    if match["mark"] == "`" and not text.isalpha():  # apostrophes
+        return match[0]
+    if text.isalpha():
+        if len(head) == len(text) == len(tail) == 1 and len(match["mark"]) == 1:
+            return match[0]
+        return text if match["mark"] != "_" or is_word(head + text + tail) else match[0]
+    first = LETTERS_AFTER.match(text)[0]
+    return text if match["mark"] == "__" or (is_word(head + first) and len(head + first) > 4) else match[0]
