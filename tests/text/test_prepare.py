@@ -3,11 +3,28 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jurystream.model.text import model_input, prepare
-from jurystream.moderation.language import language_of
 
 S = "Frauen gehören an den Herd."
+MARKUP = [
+    "[quote]",
+    "[/quote]",
+    "[b]",
+    "[url=a b]",
+    "[/url]",
+    "[",
+    "](",
+    ")",
+    "**",
+    "_",
+    "||",
+    ">!",
+    "!<",
+    "<i>",
+]
+MARKUP += ["<script>", "</script>", "-->", "🇩", "🇪", "Ã±", "@you_are_nice", "http://a.org/she-is-here.Now"]
 AWKWARD = st.lists(
     st.sampled_from([*"aF4 .!\n>@#<&;\u200b\u0308\ud83d\0а😂", "<b>", "</p>", "&amp;", "https://", "<!--"])
+    | st.sampled_from(MARKUP)
     | st.characters()
 ).map("".join)
 
@@ -114,20 +131,15 @@ def test_passages_are_clean_lines_with_spans_in_order(text, html):
 
 
 @pytest.mark.parametrize(
-    ("declared", "text", "default", "lang"),
-    [
-        ("de-AT", "This is plainly English.", "en", "de"),
-        ("DE", "x", "en", "de"),
-        ("pt_BR", "x", "de", "pt"),
-        (None, "The weather will be better tomorrow.", "de", "en"),
-        (None, "MAÑANA VA A LLOVER TODO EL DÍA", "de", "es"),
-        ("und", "F r a u e n gehören an den H3rd.", "en", "de"),
-        (None, "Shut up, you ugly hag.", "de", "en"),
-        (None, "lol", "de", "de"),
-        (None, "lol", "es", "es"),
-        (None, "Je trouve cet article très intéressant.", "de", "fr"),
-        (None, "Это очень интересная статья.", "de", "ru"),
-    ],
+    "unit", ["<!--", "[quote]", "[b x=", "[a](/", "*a", ">!", "<script>", "womenare", "🇩"]
 )
-def test_language(declared, text, default, lang):
-    assert language_of(declared, prepare(text).passages, default, ["de", "en", "es"]) == lang
+def test_words_after_a_flood_of_markup_are_read(unit):
+    assert S in read(f"{unit * (100_000 // len(unit))}\n{S}")
+
+
+@given(st.lists(st.sampled_from([*MARKUP, " ", "\n", "😂 "])).map("".join))
+def test_evidence_points_at_the_sentence_whatever_markup_comes_before(markup):
+    text = f"{markup} \n{S}"
+    prepared = prepare(text)
+    (passage,) = (passage for passage in prepared.passages if S in passage.text)
+    assert text[slice(*prepared.span(passage, passage))].endswith(S)

@@ -7,7 +7,7 @@ from urllib.parse import unquote_plus
 import regex
 
 from jurystream.model.text.draft import Draft
-from jurystream.model.text.words import CLAUSE_MARKS, JOINT, is_name, is_word, words_in
+from jurystream.model.text.words import CLAUSE_MARKS, JOINT, SHORTEST_RUN, is_name, is_word, words_in
 
 # {USER}, [USER] and their like are how data sets mask the same things.
 LINK = regex.compile(
@@ -20,7 +20,7 @@ LINK = regex.compile(
       | \{(?:USER|URL)\} | \[(?:USER|URL)\]""",
     regex.VERBOSE | regex.V1,
 )
-ANY_LINK = re.compile(r"[/{\[]|@(?<=[\w+-]@)|www\.")
+ANY_LINK = re.compile(r"[/{\[@.](?:(?<=[{\[])|(?<=[a-z:]/)|(?<=[\w+-]@)|(?<=www\.))")
 LAST_WORD = regex.compile(
     r"(?r)(?:(?P<stop>[.!?;:)|*]++)|/|(?<=[\p{Ll}\d])(?=\p{Lu}))(?P<word>\p{Lu}?\p{Ll}+|\p{Lu}+)"
 )
@@ -31,6 +31,7 @@ FILE_TYPE = regex.compile(
 )
 ADDRESS_PART = regex.compile(r"[^/?&=#@]+")
 MENTION = regex.compile(r"@(?<!\w@)(\w++(?:[.@-][a-z0-9_]++|-\p{L}++)*+)([:,]?)")
+ANY_OWN_WORD = re.compile(r" [a-zA-Z]")
 LETTER = regex.compile(r"\p{L}")
 
 
@@ -90,7 +91,7 @@ def drop_mentions(draft: Draft) -> None:
         return ""
 
     if "@" in draft.text:
-        worded = LETTER.search(MENTION.sub("", draft.text))
+        worded = bool(ANY_OWN_WORD.search(draft.text) or LETTER.search(MENTION.sub("", draft.text)))
         draft.replace(MENTION, visible)
 
 
@@ -102,6 +103,8 @@ def read_name(draft: Draft, name: str, match: regex.Match) -> None:
 
 @lru_cache(maxsize=4096)
 def _phrase(name: str) -> str:
+    if len(name) < SHORTEST_RUN and name.isalpha() and name[1:].islower():
+        return ""
     words = words_in(name)
     if len(words) >= 4 or (len(words) == 3 and not CLAUSE_MARKS.isdisjoint(map(str.lower, words))):
         return " ".join(words)

@@ -16,8 +16,8 @@ LINK = regex.compile(
 )
 SPOILER = regex.compile(r">!((?:[^>!\n]++|>(?!!)|!(?!<))*+)!<|^ *+>!", regex.MULTILINE)
 LINE_MARK = regex.compile(r"^[> ]*+\K(?:\#{1,6}\ |[*+-]\ (?=\S\S)|```)", regex.MULTILINE)
-ANY_LINE_MARK = re.compile(r"^[> ]*+(?:[#*+-]|```)", re.MULTILINE)
-ANY_MARK = re.compile(r"[*_`^\\]|~~|\|\|")
+ANY_LINE_MARK = re.compile(r"\n[> ]*+(?:#+ |[*+-] |```)")
+ANY_MARK = re.compile(r"[*_`^\\~|](?:(?<![~|])|[~|])")
 ESCAPE = regex.compile(r"\\(?=[*_~`\[\]()#>.!-])")
 # Marks that open are followed by text, and marks that close follow text. A gender star does neither.
 EMPHASIS = regex.compile(
@@ -44,7 +44,7 @@ def strip_markdown(draft: Draft) -> None:
         draft.replace(LINK, link_text)
     if ">!" in draft.text:
         draft.replace(SPOILER, lambda match: match[1] or "")
-    if ANY_LINE_MARK.search(draft.text):
+    if ANY_LINE_MARK.search("\n" + draft.text):
         draft.replace(LINE_MARK, "")
 
 

@@ -37,7 +37,7 @@ BB_INLINE = (
 )
 # Only well-known tags, well formed: anything else in brackets is text.
 FORUM_TAG = regex.compile(
-    rf"""<!--(?P<hidden>[^<>]*?)-->
+    rf"""<!--(?P<hidden>(?:[^<>-]++|-(?!->))*+)-->
       | <(?P<code>script|style)(?P<attributes>\s[^<>]*+)?>
         (?P<hidden>(?:[^<]++|<(?!/?(?:script|style)))*+)</(?P=code)>
       | <(?P<closing>/)?(?P<name>{BLOCK.pattern}|{INLINE}|html|body|tbody|thead|script|style)
@@ -123,9 +123,11 @@ def _set_aside_words(draft: Draft, tag: regex.Match) -> None:
     if tag["hidden"] and not all(map(CODE_TERM.fullmatch, TERM.findall(tag["hidden"].lower()))):
         draft.set_aside(tag["hidden"], tag)
     values = [("", tag["value"].strip("\"'"))] if tag["value"] else []
-    values += [(key.lower(), "".join(value)) for key, *value in ATTRIBUTE.findall(tag["attributes"] or "")]
-    for key, value in values:
-        if key in ("alt", "title") or (not key and tag["attributes"]):
+    attributes = [(key.lower(), "".join(value)) for key, *value in ATTRIBUTE.findall(tag["attributes"] or "")]
+    if loose := [value for key, value in attributes if not key]:
+        draft.set_aside(" ".join(loose), tag)
+    for key, value in values + [(key, value) for key, value in attributes if key]:
+        if key in ("alt", "title"):
             draft.set_aside(value, tag)
         elif "://" in value and " " not in value:
             read_address(draft, value, tag)

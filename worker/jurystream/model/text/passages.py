@@ -17,7 +17,7 @@ from jurystream.model.text.spelling import normalise_letters, normalise_words, r
 LINE = regex.compile(r"^ *+(?P<quote>>[> ]*+)?+(?P<words>.+)", regex.MULTILINE)
 # A full stop after one letter or a digit is an abbreviation or an ordinal.
 SENTENCE_END = regex.compile(
-    r"""(?:[!?]|(?<!\b\p{L}|\d)\.)["'“”»«)]{0,2}(?=\ )|(?<=\p{Ll}{2})[.!?](?=[¿¡]|\p{Lu}\p{Ll})"""
+    r"""[.!?](?:(?<!\b\p{L}\.|\d\.)["'“”»«)]{0,2}(?=\ )|(?<=\p{Ll}{2}.)(?=[¿¡]|\p{Lu}\p{Ll}))"""
 )
 PIECE = regex.compile(r"\S(?:.{0,238}\S)?(?!\S)")
 PICTURE = r"\p{Extended_Pictographic}|\p{Regional_Indicator}{2}"
@@ -84,7 +84,7 @@ def _one_line(text: str) -> str:
 
 def _with_symbols_attached(passages: list[Passage]) -> list[Passage]:
     """An emoticon or a row of signs belongs to the sentence beside it. Stray full stops say nothing."""
-    if len(passages) < 2:
+    if len(passages) < 2 or all(passage.text[0].isalpha() for passage in passages):
         return passages
     joined: list[Passage] = []
     for passage in [passage for passage in passages if passage.text.strip(".,;!? ")] or passages[:1]:
@@ -100,9 +100,15 @@ def _with_symbols_attached(passages: list[Passage]) -> list[Passage]:
 def _split(text: str) -> Iterator[Passage]:
     for line in LINE.finditer(text):
         start, end = line.span("words")
+        quoted = bool(line["quote"])
         for stop in [*(mark.end() for mark in SENTENCE_END.finditer(text, start, end)), end]:
-            for piece in PIECE.finditer(text, start, stop):
-                yield Passage(_one_line(piece[0]), piece.start(), piece.end(), bool(line["quote"]))
+            sentence = text[start:stop].lstrip()
+            if len(sentence) > 240:
+                for piece in PIECE.finditer(text, start, stop):
+                    yield Passage(_one_line(piece[0]), piece.start(), piece.end(), quoted)
+            elif words := sentence.rstrip():
+                first = stop - len(sentence)
+                yield Passage(_one_line(words) if "  " in words else words, first, first + len(words), quoted)
             start = stop
 
 

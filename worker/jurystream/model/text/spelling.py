@@ -10,7 +10,7 @@ import regex
 from confusable_homoglyphs.confusables import confusables_data
 
 from jurystream.model.text.draft import Draft
-from jurystream.model.text.words import JOINT, separate_words
+from jurystream.model.text.words import JOINT, SHORTEST_RUN, separate_words
 
 NATIVE = "äöüÄÖÜßáéíóúñÁÉÍÓÚÑ"
 INVISIBLE = regex.compile(
@@ -19,6 +19,7 @@ INVISIBLE = regex.compile(
     regex.V1,
 )
 UNUSUAL = regex.compile(rf"\P{{M}}?\p{{M}}++|[^\n -~{NATIVE}]")
+MARK = regex.compile(r"\p{M}")
 LATIN_NAME = regex.compile(r"LATIN (?:(CAPITAL )|SMALL )?LETTER (?:SMALL CAPITAL |DOTLESS )?([A-Z])\b")
 LATIN = regex.compile(r"\p{Latin}")
 FOREIGN = regex.compile(rf"[\p{{L}}--[a-zA-Z{NATIVE}]]", regex.V1)
@@ -36,10 +37,10 @@ INDICATORS = regex.compile(r"\p{Regional_Indicator}(?:[ \p{Cf}\ufe0f]*+\p{Region
 FLAG = regex.compile(r"\p{Regional_Indicator}{2}|\U0001f3f4[\U000e0061-\U000e007a]{5}\U000e007f")
 BACKWARDS = regex.compile("\u202e([^\u202c\n]*+)")
 BLANK = regex.compile("[\u115f\u1160\u3164\uffa0]")
-HASHTAG = regex.compile(r"(?<!\w)#(\w+)")
+HASHTAG = regex.compile(r"#(?<!\w#)(\w+)")
 SPACED = regex.compile(
     r"""(?<![\w'’])[\p{L}013457](?P<gap>\.\ |\ {1,3}+|[\n,._*/|+~·-])[\p{L}013457]
-        (?:(?P=gap)[\p{L}013457])+(?![\w'’])
+        (?:(?P=gap)[\p{L}013457]){1,500}(?![\w'’])
       | (?<=\ \ |^)\p{L}(?P<gap>\ )\p{L}(?=\ \ )""",
     regex.VERBOSE,
 )
@@ -50,13 +51,16 @@ STRETCHED = regex.compile(r"(?i)([^\d\s])\1{3,}|(?P<vowel>[aouäöü])(?P=vowel)
 ENDLESS_WORD = regex.compile(r"(?<!\S)\S{61,}")
 
 ANY_UNUSUAL = re.compile(rf"[^\n -~{NATIVE}]")
-ANY_LONE_LETTER = re.compile(r"[\W_][^\W_](?![^\W_])")
+ANY_LOOK_ALIKE = re.compile(rf"[^\x00-\x7f{NATIVE}](?<!\W)")
 ANY_LEET = re.compile(r"[013457@$!](?:[^\W\d]|(?<=[^\W\d][^!]))")
-ANY_TRIPLE = re.compile(r"(.)\1\1")
+ANY_SPACED = re.compile(r"[\W_][^\W_][\W_]{1,3}[^\W_](?![^\W_])")
+# A text's outline, which is quick to search, has "a" for a letter or digit and a space for the rest.
+OUTLINE = bytes(ord("a" if chr(code).isalnum() else " ") for code in range(256))
+SPACED_OUTLINES = re.compile(b" a  ? ?a ")
 
 
 def repair_encoding(draft: Draft) -> None:
-    if ANY_GARBLED.search(draft.text):
+    if not draft.text.isascii() and ANY_GARBLED.search(draft.text):
         draft.replace(
             UNBROKEN, lambda match: ftfy.fix_encoding(match[0]) if ANY_GARBLED.search(match[0]) else match[0]
         )
@@ -71,8 +75,14 @@ def normalise_letters(draft: Draft) -> None:
         draft.replace(INDICATORS, _spelt_or_flags)
         if WORD.search(draft.text):
             draft.replace(FLAG, " ")
-    draft.replace(BLANK, " ")
-    draft.replace(INVISIBLE, "")
+    unusual = "".join(ANY_UNUSUAL.findall(draft.text))
+    if INVISIBLE.search(unusual):
+        draft.replace(BLANK, " ")
+        draft.replace(INVISIBLE, "")
+    elif not MARK.search(unusual) and all(_plain(char) == char for char in unusual):  # emoji, quotation marks
+        if ANY_LOOK_ALIKE.search(unusual):
+            _fold_look_alikes(draft)
+        return
     draft.replace(UNUSUAL, lambda match: _plain(match[0][:4]))
     _fold_look_alikes(draft)
 
@@ -80,17 +90,42 @@ def normalise_letters(draft: Draft) -> None:
 def normalise_words(draft: Draft) -> None:
     """The patterns are slow, so each runs only after a quick look says that it might match."""
     if "#" in draft.text:
-        draft.replace(HASHTAG, lambda match: JOINT.sub(" ", match[1]))
-    if ANY_LONE_LETTER.search(draft.text):
+        draft.replace(HASHTAG, _hashtag_words)
+    if _has_lone_letters(draft.text):
         draft.replace(SPACED, _unspaced)
     if ANY_LEET.search(draft.text):
         draft.replace(LEET_WORD, _unleeted)
-    if ANY_TRIPLE.search(draft.text.lower()):
+    if _has_triple(draft.text):
         draft.replace(STRETCHED, lambda match: match[0][: 1 if match[0].isalpha() else 3])
-    separate_words(draft)
+    long_words = [word for word in draft.text.split() if len(word) >= SHORTEST_RUN]
+    separate_words(draft, long_words)
     # WordPiece reads a very long word as one unknown token, which would hide all of it.
-    if max(map(len, draft.text.split()), default=0) > 60:
+    if long_words and max(map(len, long_words)) > 60:
         draft.replace(ENDLESS_WORD, lambda match: " ".join(regex.findall(r".{1,60}", match[0])))
+
+
+def _hashtag_words(match: regex.Match) -> str:
+    tag = match[1]
+    return tag if "_" not in tag and tag[1:].islower() else JOINT.sub(" ", tag)
+
+
+def _has_lone_letters(text: str) -> bool:
+    if not text.isascii() and ANY_LOOK_ALIKE.search(text):
+        return bool(ANY_SPACED.search(f" {text}"))
+    return bool(SPACED_OUTLINES.search(f" {text} ".encode("latin-1", "replace").translate(OUTLINE)))
+
+
+def _has_triple(text: str) -> bool:
+    """Whether a character might be stretched. XOR with its neighbour gives zero where the two are equal."""
+    letters = text.lower().encode("latin-1", "replace")
+    number = int.from_bytes(letters)
+    changes = (number ^ number >> 8).to_bytes(len(letters))
+    at = changes.find(b"\0\0")
+    while at >= 0:
+        if letters[at] in b"aou\xe4\xf6\xfc" or (letters[at] != 32 and changes[at + 2 : at + 3] == b"\0"):
+            return True
+        at = changes.find(b"\0\0", at + 1)
+    return False
 
 
 def _spelt_or_flags(match: regex.Match) -> str:
