@@ -127,9 +127,9 @@ def _served_part(passages: Sequence[Passage], foreign: str, candidates: list[str
         words = [] if passage.aside else WORD.findall(passage.text.casefold())
         for lang in listed:
             if words and _rarity(words, lang) <= UNFAMILIAR * len(words):
-                chances = _chances(" ".join(words))
+                chances = _chances(passage.text.lower())
                 rival = chances.get(foreign, 0)
-                if len(words) > 1 and rival < 0.02 and _all_listed(words, lang):
+                if len(words) > 1 and rival < 0.05 and _all_listed(words, lang):
                     return lang
                 if chances.get(lang, 0) >= max(0.5 if len(words) > 1 else SURE, 10 * rival):
                     return lang
