@@ -2,20 +2,21 @@
 
 import re
 import time
-from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
 
 import numpy as np
 from tritonclient.grpc import InferInput, aio
 from tritonclient.utils import InferenceServerException
 
+from jurystream.backends.pace import LIVE, Pace, filled
 from jurystream.errors import JurystreamError
 from jurystream.model.bundle import Bundle
-from jurystream.model.readout import MAX_BATCH, Readout
+from jurystream.model.readout import Readout
 from jurystream.settings.judging import JudgingSettings
 
 LONG_TEXT = 3000  # characters. A longer text goes in slices, one at a time, and others get in between
-REQUEST_CHARACTERS = 64_000
 CHANNEL = [
     ("grpc.max_receive_message_length", -1),
     ("grpc.max_reconnect_backoff_ms", 2000),
@@ -39,6 +40,7 @@ class Triton:
         self.address = settings.triton
         self.timeout = settings.triton_timeout
         self.answered: dict[str, float] = {}  # when each model last did
+        self.paces: dict[str, Pace] = defaultdict(Pace)
 
     @classmethod
     @asynccontextmanager
@@ -79,7 +81,8 @@ class Triton:
     async def infer(self, model: str, texts: Sequence[str]) -> Readout:
         usual = [index for index, text in enumerate(texts) if len(text) <= LONG_TEXT]
         long = [index for index, text in enumerate(texts) if len(text) > LONG_TEXT]
-        chunks = _filled([texts[index] for index in usual], REQUEST_CHARACTERS, MAX_BATCH)
+        usual.sort(key=lambda index: len(texts[index]))  # so that even a small request needs little padding
+        chunks = self.paces[model].requests([texts[index] for index in usual])
         parts = [await self._request(model, chunk) for chunk in chunks]
         parts += [await self._in_slices(model, texts[index]) for index in long]
         order = np.argsort(usual + long)
@@ -87,7 +90,7 @@ class Triton:
 
     async def _in_slices(self, model: str, text: str) -> Readout:
         parts, passages = [], 0
-        for lines in _filled(text.split("\n"), LONG_TEXT, len(text)):
+        for lines in filled(text.split("\n"), lambda: LONG_TEXT, len(text)):
             part = await self._request(model, ["\n".join(lines)])
             parts.append(part._replace(evidence=part.evidence + passages))
             passages += len(lines)
@@ -96,8 +99,13 @@ class Triton:
     async def _request(self, model: str, texts: list[str]) -> Readout:
         column = InferInput("TEXT", [len(texts), 1], "BYTES")
         column.set_data_from_numpy(np.array([[text.encode()] for text in texts], object))
+        inputs, priority = [column], 0  # the model's default, which is the lowest
+        if LIVE.get():
+            mark = InferInput("LIVE", [len(texts), 1], "BOOL")
+            mark.set_data_from_numpy(np.ones((len(texts), 1), bool))
+            inputs, priority = [column, mark], 1
         try:
-            result = await self.client.infer(model, [column], client_timeout=self.timeout)
+            result = await self.client.infer(model, inputs, priority=priority, client_timeout=self.timeout)
         except InferenceServerException as error:
             self.answered.pop(model, None)
             raise self._failure(error) from None
@@ -105,20 +113,8 @@ class Triton:
         if not np.isfinite(readout.logits).all():
             raise TritonError(f"the model {model} gave a number that is not finite")
         self.answered[model] = time.monotonic()
+        self.paces[model].note(texts, result.as_numpy("SECONDS"))
         return readout
 
     def _failure(self, error: InferenceServerException) -> TritonError:
         return TritonError(f"Triton at {self.address}: {error.message()}")
-
-
-def _filled(texts: list[str], characters: int, count: int) -> Iterator[list[str]]:
-    chunk: list[str] = []
-    size = 0
-    for text in texts:
-        if chunk and (size + len(text) > characters or len(chunk) == count):
-            yield chunk
-            chunk, size = [], 0
-        chunk.append(text)
-        size += len(text)
-    if chunk:
-        yield chunk

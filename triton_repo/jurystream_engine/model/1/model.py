@@ -1,6 +1,7 @@
 """Triton's entry point: one engine behind the Python backend."""
 
 import json
+import time
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,8 @@ import numpy as np
 import triton_python_backend_utils as triton
 
 from jurystream_engine.engine import Engine
+
+LIVE_FOR = 60  # seconds after a live request in which more are expected. A running API keeps sending probes
 
 
 class TritonPythonModel:
@@ -17,6 +20,7 @@ class TritonPythonModel:
             for key, value in json.loads(args["model_config"])["parameters"].items()
         }
         self.engine = Engine.load(Path(given["compiled"]), int(given["threads"]))
+        self.live_until = 0.0
         triton.Logger.log_info(f"{args['model_name']} runs as {self.engine.runner.name}")
 
     def execute(self, requests: list[Any]) -> list[Any]:
@@ -29,10 +33,15 @@ class TritonPythonModel:
             return [triton.InferenceResponse(error=triton.TritonError(f"raised {type(error).__name__}"))]
 
     def _answer(self, requests: list[Any]) -> list[Any]:
+        started = time.monotonic()
+        if triton.get_input_tensor_by_name(requests[0], "LIVE") is not None:
+            self.live_until = started + LIVE_FOR
         columns = [triton.get_input_tensor_by_name(request, "TEXT").as_numpy()[:, 0] for request in requests]
         heard = self.engine.read([text.decode() for column in columns for text in column])
         ends = np.cumsum([len(column) for column in columns])[:-1]
         outputs = {name.upper(): np.split(values, ends) for name, values in heard._asdict().items()}
+        seconds = time.monotonic() - started if started < self.live_until else 0
+        outputs["SECONDS"] = [np.full((len(column), 1), seconds, np.float32) for column in columns]
         return [
             triton.InferenceResponse([triton.Tensor(name, parts[index]) for name, parts in outputs.items()])
             for index in range(len(requests))

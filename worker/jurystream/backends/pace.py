@@ -1,0 +1,52 @@
+"""Keep a backlog out of the way of live requests.
+
+Triton runs a live request next, but does not interrupt a pass for it. So while live requests are about, a
+model reports how long each pass took, and all other requests shrink until a pass is short.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
+
+import numpy as np
+
+from jurystream.model.readout import MAX_BATCH
+
+LIVE = ContextVar("live", default=False)  # a task sets it when somebody waits for its answer
+SHORT_PASS = 0.02  # seconds
+FIRST_REQUEST = 1000  # characters
+LARGEST_REQUEST = 64_000
+
+
+class Pace:
+    """How much text to send to one model at a time."""
+
+    def __init__(self) -> None:
+        self.characters: float = FIRST_REQUEST
+
+    def requests(self, texts: Sequence[str]) -> Iterator[list[str]]:
+        """Each is cut when it is asked for, so it follows what `note` has learnt from the one before."""
+        return filled(texts, lambda: LARGEST_REQUEST if LIVE.get() else self.characters, MAX_BATCH)
+
+    def note(self, texts: Sequence[str], seconds: np.ndarray | None) -> None:
+        """A pass that held other workers' requests too was longer for it, so they all shrink alike."""
+        if seconds is None or not (taken := float(seconds.max())):
+            self.characters = LARGEST_REQUEST
+        elif not LIVE.get():
+            fitting = min(sum(map(len, texts)) * SHORT_PASS / taken, LARGEST_REQUEST)
+            # A short pass over a small request says nothing against larger ones, unless they are untried.
+            untried = self.characters == LARGEST_REQUEST
+            self.characters = fitting if taken > SHORT_PASS or untried else max(fitting, self.characters)
+
+
+def filled(texts: Sequence[str], characters: Callable[[], float], count: int) -> Iterator[list[str]]:
+    """Runs of at least one text and at most `count`, within the number of characters."""
+    chunk: list[str] = []
+    size = 0
+    for text in texts:
+        if chunk and (size + len(text) > characters() or len(chunk) == count):
+            yield chunk
+            chunk, size = [], 0
+        chunk.append(text)
+        size += len(text)
+    if chunk:
+        yield chunk
