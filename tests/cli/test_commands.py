@@ -12,6 +12,7 @@ from jurystream.datasets import germs as germs_files
 from jurystream.datasets.read import Reading, load_items
 from jurystream.errors import JurystreamError
 from jurystream.evaluation import routes
+from jurystream.servers.process import free_port, listening
 from jurystream.servers.stack import Stack
 from jurystream.stream.clients import connect_admin
 from tests import tiny
@@ -144,11 +145,12 @@ def test_a_platform_trains_on_its_own_votes_and_serves_the_result(plain, base, v
 
 
 def test_the_local_stack_keeps_its_topics_restarts_what_died_and_leaves_no_process(plain, germs, tmp_path):
-    settings = plain.but(data_dir=tmp_path, bundle=[str(germs.path)], health_port=0)
+    settings = plain.but(data_dir=tmp_path, bundle=[str(germs.path)], health_port=0, api_port=free_port())
     cli(settings, "send", "-", stdin='{"id": "before", "text": "the bus"}')
     with subprocess.Popen(command("up"), env=settings.environment(), stdout=subprocess.PIPE, text=True) as up:
         try:
             assert up.stdout.readline() == "jurystream is ready\n"
+            assert listening(f"127.0.0.1:{settings.api_port}")
             children = psutil.Process(up.pid).children(recursive=True)
             addresses = {
                 c.laddr.ip for child in children for c in child.net_connections() if c.status == "LISTEN"
@@ -174,3 +176,5 @@ def test_the_benchmark_times_every_way_on_the_same_posts(served, kafka, voted, t
     [found] = json.loads((tmp_path / "bench.json").read_text())["traffic"].values()
     posts = {way: timing["posts"] for way, timing in found["timings"].items()}
     assert posts == {"jurystream_no_screen": 40, "jurystream_screen": 40, "bare_loop": 40, "papers_way": 5}
+    assert found["http"]["idle"]["comments"] == found["http"]["backlog"]["comments"] == 40
+    assert found["http"]["together"]["comments_per_pass"] > 1

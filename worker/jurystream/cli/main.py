@@ -104,12 +104,14 @@ def _parser() -> argparse.ArgumentParser:
     )
     sub = command(
         "up",
-        "Run a local Kafka, Triton and worker until interrupted.",
-        [*SCORING, "kafka", "kafka_port", *SERVING, "health_port"],
+        "Run a local Kafka, Triton, worker and API until interrupted.",
+        [*SCORING, "kafka", "kafka_port", *SERVING, "health_port", "api_port"],
     )
     sub.add_argument("--no-worker", action="store_true")
+    sub.add_argument("--no-api", action="store_true")
     command("serve", "Run Triton alone.", [*SERVING, "triton_cert_file", "triton_key_file"])
     command("worker", "Run a worker alone.", [*SCORING, "kafka", "group", "host", "health_port", "log_level"])
+    command("api", "Answer over HTTP, without Kafka.", [*SCORING, "host", "api_port", "log_level"])
     command("send", "Produce posts to Kafka.", ["kafka"], votes=False).add_argument("file", **posts)
 
     sub = command("watch", "Follow the verdicts.", ["kafka"])
@@ -214,5 +216,5 @@ def main() -> NoReturn:
     except OSError as error:
         sys.exit(f"jurystream: {error}")
     except KeyboardInterrupt:
-        sys.exit(0 if args.command in ("up", "serve", "watch") else 130)
+        sys.exit(0 if args.command in ("up", "serve", "api", "watch") else 130)
     sys.exit(0)

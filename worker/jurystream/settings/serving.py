@@ -12,7 +12,9 @@ HEALTH_PORT = 9464
 
 
 class ServingSettings(Group):
-    host: str = Field("127.0.0.1", description="Where `serve`, and a worker's health and metrics, listen.")
+    host: str = Field(
+        "127.0.0.1", description="Where `serve`, `api`, and a worker's health and metrics, listen."
+    )
     health_port: Port | None = Field(
         None, description="A worker's. Default: 9464, or any free port if taken."
     )

@@ -14,6 +14,7 @@ from jurystream.cli.display import printable
 from jurystream.datasets.item import Item
 from jurystream.datasets.read import Reading, stream_items
 from jurystream.errors import JurystreamError
+from jurystream.evaluation.bench import http
 from jurystream.evaluation.bench.measure import measure, worker_cost
 from jurystream.servers.stack import Stack
 from jurystream.settings import Settings
@@ -72,4 +73,7 @@ def run(args: Namespace, settings: Settings) -> None:
             stack, bundles, [post for posts, _ in traffic.values() for post in posts]
         )
         print(f"A worker spends {results['worker']['cpu_ms_per_post']:.2f} ms of CPU on a post")
+        for name, (posts, _) in traffic.items():  # last, since an API makes Triton's passes short
+            results["traffic"][name]["http"] = found = http.measure(stack, posts)
+            print(f"Over HTTP, {printable(name)}:\n{http.in_words(found)}")
         print(json.dumps(results, indent=1), file=out)

@@ -2,6 +2,7 @@ import sys
 from argparse import Namespace
 
 from jurystream.moderation.courts import open_courts
+from jurystream.servers.api import LocalApi
 from jurystream.servers.stack import Stack
 from jurystream.settings import Settings
 from jurystream.stream.clients import create_topics
@@ -19,5 +20,7 @@ def run(args: Namespace, settings: Settings) -> None:
         print(f"Kafka: {stack.settings.kafka}\nTriton: {stack.settings.triton}", file=sys.stderr)
         if not args.no_worker:
             print(f"Health and metrics: http://127.0.0.1:{stack.own_worker(log=False).port}", file=sys.stderr)
+        if not args.no_api:
+            print(f"HTTP API: {stack.run(LocalApi(stack.settings, None)).url}", file=sys.stderr)
         print("jurystream is ready", flush=True)
         stack.supervise()

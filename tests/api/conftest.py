@@ -1,0 +1,20 @@
+import pytest
+
+from tests.api.caller import KEY, SECRET, Api
+from tests.rig import until
+
+
+@pytest.fixture(scope="package")
+def started(plain, triton, tmp_path_factory):
+    if not triton.alive():
+        triton.restart()
+    settings = plain.but(triton=triton.address, bundle=[str(bundle.path) for bundle in triton.bundles])
+    with Api(settings, tmp_path_factory.mktemp("api"), ["other", KEY], ["old", SECRET]) as server:
+        yield server
+
+
+@pytest.fixture
+def api(started, served):
+    """The real command with a key and a Coral secret, logging all that it can, on the tiny bundles."""
+    until(started.ready)
+    return started

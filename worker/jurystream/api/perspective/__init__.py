@@ -1,0 +1,1 @@
+"""The protocol of the Perspective API, with the attribute SEXISM and one for each kind."""

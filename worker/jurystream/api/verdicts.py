@@ -1,0 +1,38 @@
+"""POST /v1/verdicts: posts in, verdicts out, as `classify` prints them."""
+
+from typing import Any, cast, get_args
+
+from aiohttp import web
+
+from jurystream.api.guard import GuardedModerator
+from jurystream.api.intake import Intake, json_of
+from jurystream.api.refusal import RefusedError
+from jurystream.messages import MalformedPostError, Post, Source
+
+MAX_POSTS = 1000
+
+
+def posts_of(given: Any) -> list[Post]:
+    """A comment that is not yet published has no id, so a post without one gets its place in the request."""
+    listed = isinstance(given, list)
+    if listed and len(given) > MAX_POSTS:
+        raise RefusedError(413, f"the list has {len(given)} posts; the limit is {MAX_POSTS}")
+    posts = []
+    for place, fields in enumerate(given if listed else [given]):
+        if isinstance(fields, dict) and fields.get("id") is None:
+            fields = fields | {"id": place}
+        try:
+            posts.append(Post.of(fields))
+        except MalformedPostError as error:
+            raise RefusedError(400, f"post {place}: {error}" if listed else str(error)) from None
+    return posts
+
+
+async def answer(intake: Intake, guard: GuardedModerator, request: web.Request) -> web.Response:
+    intake.check_key(request.headers, request.query)
+    if (source := request.query.get("source", "forum")) not in get_args(Source):
+        raise RefusedError(400, f"source must be one of {', '.join(get_args(Source))}")
+    given = json_of(await intake.body(request))
+    verdicts = await guard.verdicts(posts_of(given), cast(Source, source))
+    text = ",".join(verdict.model_dump_json() for verdict in verdicts)
+    return web.json_response(text=f"[{text}]\n" if isinstance(given, list) else f"{text}\n")
