@@ -43,8 +43,7 @@ class GuardedModerator:
         try:
             async with asyncio.timeout(self.timeout if live else None) as deadline:
                 with self._admitted(size, live, deadline):
-                    for texts in filled([post.text for post in posts], lambda: SLICE, 64):
-                        some = posts[len(verdicts) : len(verdicts) + len(texts)]
+                    for some in filled(posts, lambda: SLICE, 64, lambda post: len(post.text)):
                         verdicts += await self.moderator.judge_entries([(post, source) for post in some])
                         await asyncio.sleep(0)  # a slice that needs no model has let nobody else in
         except (TritonError, TimeoutError) as error:

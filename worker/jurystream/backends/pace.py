@@ -6,6 +6,7 @@ model reports how long each pass took, and all other requests shrink until a pas
 
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -15,6 +16,8 @@ LIVE = ContextVar("live", default=False)  # a task sets it when somebody waits f
 SHORT_PASS = 0.02  # seconds
 FIRST_REQUEST = 1000  # characters
 LARGEST_REQUEST = 64_000
+
+Text = TypeVar("Text")
 
 
 class Pace:
@@ -38,15 +41,17 @@ class Pace:
             self.characters = fitting if taken > SHORT_PASS or untried else max(fitting, self.characters)
 
 
-def filled(texts: Sequence[str], characters: Callable[[], float], count: int) -> Iterator[list[str]]:
+def filled(
+    texts: Sequence[Text], characters: Callable[[], float], count: int, length: Callable[[Any], int] = len
+) -> Iterator[list[Text]]:
     """Runs of at least one text and at most `count`, within the number of characters."""
-    chunk: list[str] = []
+    chunk: list[Text] = []
     size = 0
     for text in texts:
-        if chunk and (size + len(text) > characters() or len(chunk) == count):
+        if chunk and (size + length(text) > characters() or len(chunk) == count):
             yield chunk
             chunk, size = [], 0
         chunk.append(text)
-        size += len(text)
+        size += length(text)
     if chunk:
         yield chunk

@@ -13,8 +13,10 @@ from urllib.parse import parse_qsl, unquote
 
 from aiohttp import web
 
+from jurystream.api.guard import SLICE
 from jurystream.api.intake import Intake
 from jurystream.api.refusal import RefusedError
+from jurystream.backends.pace import filled
 
 MAX_CALLS = 1000
 TOGETHER = 32
@@ -85,8 +87,8 @@ async def answer(
         )
 
     parts: list[str] = []
-    for start in range(0, len(calls), TOGETHER):
-        parts += await asyncio.gather(*map(part, calls[start : start + TOGETHER]))
+    for some in filled(calls, lambda: SLICE, TOGETHER, lambda call: len(call.body)):
+        parts += await asyncio.gather(*map(part, some))
     return web.Response(
         body="".join([*parts, f"--{boundary}--\r\n"]).encode(),
         headers={"Content-Type": f"multipart/mixed; boundary={boundary}"},
