@@ -44,26 +44,21 @@ def test_no_text_is_lost_or_moved_whatever_a_pass_takes(texts, seconds):
     assert sent == texts
 
 
-def test_a_live_request_overtakes_a_backlog_and_shares_no_pass_with_it(served, germs):
-    model = next(iter(germs.models))
+def test_a_live_request_overtakes_the_backlog_that_came_before_it(served, germs):
+    model, done = next(iter(germs.models)), []
 
     async def race():
         async with Triton.connect(served) as triton:
 
-            async def ask(live, text):
+            async def ask(live):
                 LIVE.set(live)
-                await triton.probe([model], text)
+                await triton.infer(model, ["the bus " * 300])  # 120 ms, on the tests' Triton
+                done.append(live)
 
-            slow = "the bus " * 2500  # a second, on the tests' Triton
-            running = asyncio.create_task(ask(False, slow))
-            await asyncio.sleep(0.3)
-            queued = asyncio.create_task(ask(False, slow))
-            await asyncio.sleep(0.1)
-            await asyncio.create_task(ask(True, "the bus"))
-            overtaken = not queued.done()
-            await asyncio.gather(running, queued)
-            return overtaken, triton.paces[model].characters
+            await asyncio.create_task(ask(True))
+            await ask(False)
+            await asyncio.gather(*map(ask, [False] * 8 + [True]))
+            return triton.paces[model].characters
 
-    overtaken, characters = asyncio.run(race())
-    assert overtaken
-    assert characters < 1000  # the backlog's sender has been told to keep its passes short
+    assert asyncio.run(race()) < 500
+    assert done[2:].index(True) < 4

@@ -1,10 +1,13 @@
 """Keep a backlog out of the way of live requests.
 
-Triton runs a live request next, but does not interrupt a pass for it. So while live requests are about, a
-model reports how long each pass took, and all other requests shrink until a pass is short.
+Triton takes requests in order, and does not interrupt a pass. So while live requests are about, a model
+reports how long each pass took. All other requests then shrink until a pass is short, and wait their turn
+here, where they hold nobody up.
 """
 
+import asyncio
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
@@ -16,6 +19,7 @@ LIVE = ContextVar("live", default=False)  # a task sets it when somebody waits f
 SHORT_PASS = 0.02  # seconds
 FIRST_REQUEST = 1000  # characters
 LARGEST_REQUEST = 64_000
+FAST = 8000  # characters in a short pass. A model as fast as this would idle between single requests
 
 Text = TypeVar("Text")
 
@@ -25,6 +29,10 @@ class Pace:
 
     def __init__(self) -> None:
         self.characters: float = FIRST_REQUEST
+        self._turn = asyncio.Lock()
+
+    def turn(self) -> AbstractAsyncContextManager[None]:
+        return nullcontext() if LIVE.get() or self.characters >= FAST else self._turn
 
     def requests(self, texts: Sequence[str]) -> Iterator[list[str]]:
         """Each is cut when it is asked for, so it follows what `note` has learnt from the one before."""

@@ -99,13 +99,12 @@ class Triton:
     async def _request(self, model: str, texts: list[str]) -> Readout:
         column = InferInput("TEXT", [len(texts), 1], "BYTES")
         column.set_data_from_numpy(np.array([[text.encode()] for text in texts], object))
-        inputs, priority = [column], 0  # the model's default, which is the lowest
-        if LIVE.get():
-            mark = InferInput("LIVE", [len(texts), 1], "BOOL")
-            mark.set_data_from_numpy(np.ones((len(texts), 1), bool))
-            inputs, priority = [column, mark], 1
+        marks = {"live": True} if LIVE.get() else None
         try:
-            result = await self.client.infer(model, inputs, priority=priority, client_timeout=self.timeout)
+            async with self.paces[model].turn():
+                result = await self.client.infer(
+                    model, [column], parameters=marks, client_timeout=self.timeout
+                )
         except InferenceServerException as error:
             self.answered.pop(model, None)
             raise self._failure(error) from None

@@ -34,7 +34,7 @@ class TritonPythonModel:
 
     def _answer(self, requests: list[Any]) -> list[Any]:
         started = time.monotonic()
-        if triton.get_input_tensor_by_name(requests[0], "LIVE") is not None:
+        if any(json.loads(request.parameters() or "{}").get("live") for request in requests):
             self.live_until = started + LIVE_FOR
         columns = [triton.get_input_tensor_by_name(request, "TEXT").as_numpy()[:, 0] for request in requests]
         heard = self.engine.read([text.decode() for column in columns for text in column])
