@@ -62,3 +62,20 @@ def test_a_live_request_overtakes_the_backlog_that_came_before_it(served, germs)
 
     assert asyncio.run(race()) < 500
     assert done[2:].index(True) < 4
+
+
+def test_a_request_that_was_given_up_in_the_queue_is_never_read(served, germs, triton):
+    model = next(iter(germs.models))
+
+    async def give_up():
+        async with Triton.connect(served) as client:
+            LIVE.set(True)
+            running = asyncio.create_task(client.probe([model], "the bus " * 4000))  # 1.6 s
+            await asyncio.sleep(0.5)
+            queued = asyncio.create_task(client.probe([model]))
+            with pytest.raises(TimeoutError):
+                await asyncio.wait_for(client.probe([model], "segfault"), 0.3)
+            await asyncio.gather(running, queued, client.probe([model]))
+
+    asyncio.run(give_up())
+    assert triton.alive()

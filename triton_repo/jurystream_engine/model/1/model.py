@@ -2,6 +2,7 @@
 
 import json
 import time
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,10 @@ import triton_python_backend_utils as triton
 from jurystream_engine.engine import Engine
 
 LIVE_FOR = 60  # seconds after a live request in which more are expected. A running API keeps sending probes
+
+
+def _failure(cause: str) -> Any:
+    return triton.InferenceResponse(error=triton.TritonError(cause))
 
 
 class TritonPythonModel:
@@ -24,13 +29,19 @@ class TritonPythonModel:
         triton.Logger.log_info(f"{args['model_name']} runs as {self.engine.runner.name}")
 
     def execute(self, requests: list[Any]) -> list[Any]:
+        """Triton hands over requests that were given up while they queued. Under overload, most are."""
+        wanted = [len(requests) == 1 or not request.is_cancelled() for request in requests]  # asking costs
+        answers = iter(self._isolated(list(compress(requests, wanted))) if any(wanted) else [])
+        return [next(answers) if still else _failure("cancelled") for still in wanted]
+
+    def _isolated(self, requests: list[Any]) -> list[Any]:
         try:
             return self._answer(requests)
         except Exception as error:
             if len(requests) > 1:  # one bad request must not fail those batched with it
-                return [self.execute([request])[0] for request in requests]
+                return [self._isolated([request])[0] for request in requests]
             # The type alone: an exception's message may quote the post.
-            return [triton.InferenceResponse(error=triton.TritonError(f"raised {type(error).__name__}"))]
+            return [_failure(f"raised {type(error).__name__}")]
 
     def _answer(self, requests: list[Any]) -> list[Any]:
         started = time.monotonic()
