@@ -98,16 +98,20 @@ class Post(BaseModel):
 
     @classmethod
     def decode(cls, record: bytes) -> Self:
-        if len(record) > MAX_RECORD_BYTES:
-            raise MalformedPostError(f"the record has {len(record)} bytes; the limit is {MAX_RECORD_BYTES}")
-        try:
-            text = record.decode("utf-8-sig")
-        except UnicodeDecodeError as error:
-            raise MalformedPostError(f"not UTF-8 at byte {error.start}") from None
-        return cls.of(parse_json(text))
+        return cls.of(parse_record(record))
 
     def encode(self) -> bytes:
         return self.model_dump_json(exclude_defaults=True).encode()
+
+
+def parse_record(record: bytes) -> Any:
+    if len(record) > MAX_RECORD_BYTES:
+        raise MalformedPostError(f"the record has {len(record)} bytes; the limit is {MAX_RECORD_BYTES}")
+    try:
+        text = record.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise MalformedPostError(f"not UTF-8 at byte {error.start}") from None
+    return parse_json(text)
 
 
 def parse_json(text: str) -> Any:

@@ -42,6 +42,10 @@ class Settings(BaseSettings, ApiSettings, ServingSettings, EventSettings, KafkaS
         except ValidationError as error:
             raise SettingsError(f"bad setting: {describe(error)}") from None
 
+    def with_own_topics(self, name: str) -> Self:
+        """They hold plain posts, whatever the live topics hold."""
+        return super().with_own_topics(name).with_plain_posts()
+
     def environment(self) -> dict[str, str]:
         """The environment in which a child process has these settings."""
         values = self.model_dump(mode="json", exclude_none=True)

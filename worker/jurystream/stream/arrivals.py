@@ -1,16 +1,21 @@
 """What a record on an input topic asks for."""
 
-import json
+import asyncio
+import logging
 from collections.abc import Sequence
-from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from faust.types import Message
 
-from jurystream.messages import MAX_RECORD_BYTES, MalformedPostError, Post, Source
+from jurystream.events.event import SKIP, Headers, Record, RegistryAwayError
+from jurystream.events.reader import EventReader
+from jurystream.events.tracing import trace_headers
+from jurystream.logs import fields
+from jurystream.messages import Post, Source
 from jurystream.settings import Settings
+from jurystream.stream import metrics
 
-Headers = Sequence[tuple[str, bytes | None]]
+log = logging.getLogger(__name__)
 
 
 class Arrival(NamedTuple):
@@ -32,37 +37,37 @@ class Arrival(NamedTuple):
 class Decoder:
     def __init__(self, settings: Settings) -> None:
         self.sources = settings.input_topics
+        self.reader = EventReader(settings)
         self.outage: str | None = None  # why decoding has to wait, while it does
 
     async def decode(self, messages: Sequence[Message]) -> list[Arrival]:
-        """An arrival for each record, in order."""
-        return [_decode(message, self.sources[message.topic]) for message in messages]
+        """An arrival for each record, in order. It waits for as long as a schema registry is away."""
+        if not self.reader.registry:
+            return [self._decode(message) for message in messages]
+        arrivals: list[Arrival] = []
 
+        def go_on() -> None:
+            for message in messages[len(arrivals) :]:
+                arrivals.append(self._decode(message))
 
-def _decode(message: Message, source: Source) -> Arrival:
-    try:
-        if message.value is not None:
-            post = Post.decode(message.value)
-            return Arrival(message, source, post.id, post)
-        if not message.key or len(message.key) > 1024:
-            raise MalformedPostError("a tombstone needs the post's id as its key")
-        return Arrival(message, source, message.key.decode())
-    except MalformedPostError as error:
-        name, revision = _identity(message)
-        return Arrival(message, source, name, fault=str(error), revision=revision)
-    except UnicodeDecodeError:
-        return Arrival(message, source, fault="the tombstone's key is not UTF-8")
+        while True:
+            try:
+                await asyncio.to_thread(go_on)  # fetching a schema blocks
+            except RegistryAwayError as error:
+                if self.outage != str(error):
+                    log.warning("waiting for the schema registry", extra=fields(cause=str(error)))
+                self.outage = str(error)
+                await asyncio.sleep(1)
+            else:
+                if self.outage:
+                    log.info("the schema registry is back")
+                self.outage = None
+                return arrivals
 
-
-def _identity(message: Message) -> tuple[str | None, int]:
-    """The id and revision of a record that is no valid post: its own if it has them, or else its key."""
-    fields, name, revision = {}, None, 0
-    with suppress(ValueError, RecursionError, TypeError):
-        fields = {**json.loads((message.value or b"")[:MAX_RECORD_BYTES].decode("utf-8-sig", "replace"))}
-    with suppress(MalformedPostError, UnicodeDecodeError):
-        name = Post.of({"id": (message.key or b"").decode(), "text": ""}).id
-    with suppress(MalformedPostError):
-        name = Post.of({"id": fields.get("id"), "text": ""}).id
-    with suppress(MalformedPostError):
-        revision = Post.of({"id": name, "text": "", "revision": fields.get("revision")}).revision
-    return name, revision
+    def _decode(self, message: Message) -> Arrival:
+        source, headers = self.sources[message.topic], cast(Headers, message.headers or ())
+        record = Record(message.key, message.value, headers, int((message.timestamp or 0) * 1000))
+        event = self.reader.read(record, source)
+        if event is SKIP:
+            metrics.SKIPPED.labels(source).inc()
+        return Arrival(message, source, *event, trace_headers(headers) if headers else ())

@@ -1,21 +1,23 @@
 """Dead letters: writing one that fits its topic, and sending their records again."""
 
 import base64
-import json
 import sys
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from contextlib import suppress
 
 from confluent_kafka import Message
 from pydantic import ValidationError
 
+from jurystream.events.event import SKIP, Event, Record
+from jurystream.events.reader import EventReader
 from jurystream.messages import MAX_RECORD_BYTES, DeadLetter
 from jurystream.settings import Settings
 from jurystream.stream.clients import Sender, read_to_end
 
 LARGEST_VALUE = 700_000  # bytes, which fit Kafka's default limit in base64
+SUPERSEDED = "skipped: the post has since been edited, deleted or sent again"
 Place = tuple[str, int, int]  # topic, partition and offset
+Name = tuple[str, str, str | bytes]  # topic, the kind of name, and an id or a key
 
 
 def dead_letter(cause: str, place: Place, key: bytes | None, value: bytes | None, room: int) -> DeadLetter:
@@ -50,14 +52,21 @@ def read_dead_letters(settings: Settings) -> Iterator[DeadLetter]:
             yield letter
 
 
-def _identity(message: Message) -> tuple[tuple[str, bytes], int]:
-    """Which post a record speaks of, as far as can be told, and its revision."""
-    topic, key, value = str(message.topic()), message.key(), (message.value() or b"")[:MAX_RECORD_BYTES]
-    with suppress(ValueError, RecursionError, TypeError, KeyError):
-        post = json.loads(value.decode("utf-8-sig", "replace"))
-        name = str(post["id"]).encode(errors="replace")
-        return (topic, name), post["revision"] if isinstance(post.get("revision"), int) else 0
-    return (topic, value if key is None else key), 0
+def _names(message: Message, event: Event, seeking: bool) -> list[Name]:
+    """Two records speak of one post if they share its id or, where either has none, the bytes of a key.
+
+    Originals are filed under their names, and each record of the topic seeks them under its own.
+    """
+    topic, key = str(message.topic()), message.key() or message.value() or b""
+    if event.id is None:
+        return [(topic, "no id", key), *([(topic, "has id", key)] if seeking else [])]
+    return [(topic, "id", event.id), (topic, "no id" if seeking else "has id", key)]
+
+
+def _is_later(record: Message, original: Message) -> bool:
+    if record.partition() == original.partition():
+        return _place(record) > _place(original)
+    return record.timestamp()[1] >= original.timestamp()[1]
 
 
 def resend(settings: Settings, places: Collection[Place]) -> dict[Place, str]:
@@ -66,32 +75,43 @@ def resend(settings: Settings, places: Collection[Place]) -> dict[Place, str]:
     They come from their own topics, not from the letters: of a record that is gone there, nobody can say
     whether its post was deleted.
     """
-    topics = {topic for topic, _, _ in places}
+    reader, sources = EventReader(settings), settings.input_topics
+
+    def event_of(message: Message) -> Event:
+        return reader.read(Record.of(message), sources[str(message.topic())])
+
+    topics = {topic for topic, _, _ in places} & sources.keys()
     originals = {
         place: record for record in read_to_end(settings, topics) if (place := _place(record)) in places
     }
-    by_post: dict[tuple[str, bytes], list[tuple[Message, int]]] = defaultdict(list)
-    for original in originals.values():
-        post, revision = _identity(original)
-        by_post[post].append((original, revision))
+    outcomes = {
+        place: "skipped: its topic " + ("no longer holds it" if place[0] in sources else "is no input topic")
+        for place in places
+        if place not in originals
+    }
+    by_name: dict[Name, list[tuple[Message, int]]] = defaultdict(list)
+    for place, original in originals.items():
+        if (event := event_of(original)) is SKIP:
+            outcomes[place] = "skipped: it holds nothing to judge"
+        else:
+            for name in _names(original, event, seeking=False):
+                by_name[name].append((original, event.revision))
 
-    outcomes = {place: "skipped: its topic no longer holds it" for place in places if place not in originals}
     for record in read_to_end(settings, topics):
-        post, revision = _identity(record)
-        for original, own_revision in by_post.get(post, ()):
-            if record.partition() == original.partition():
-                later = _place(record) > _place(original)
-            else:
-                later = record.timestamp()[1] >= original.timestamp()[1]
-            if later or revision > own_revision:
-                outcomes[_place(original)] = "skipped: the post has since been edited, deleted or sent again"
+        if (event := event_of(record)) is SKIP:  # such as an update that left the text as it was
+            continue
+        for name in _names(record, event, seeking=True):
+            for original, revision in by_name.get(name, ()):
+                if _is_later(record, original) or event.revision > revision:
+                    outcomes[_place(original)] = SUPERSEDED
 
     sender = Sender(settings, **{"compression.type": "lz4"})  # it may only have fitted compressed
     for place in sorted(originals.keys() - outcomes.keys()):
-        if len(originals[place].value() or b"") > MAX_RECORD_BYTES:
+        key, value, headers, _ = Record.of(originals[place])
+        if len(value or b"") > MAX_RECORD_BYTES:
             outcomes[place] = "skipped: it is still too large"
         else:
-            sender.send(place[0], originals[place].key(), originals[place].value(), partition=place[1])
+            sender.send(place[0], key, value, partition=place[1], headers=list(headers))
             outcomes[place] = "sent again"
     sender.flush()
     return outcomes

@@ -11,6 +11,9 @@ from jurystream.moderation.metrics import count_verdicts as count_verdicts
 
 RECORDS = Counter("jurystream_records", "Input records whose outputs the broker acknowledged.", ["source"])
 DEAD_LETTERS = Counter("jurystream_dead_letters", "Dead letters published.", ["source"])
+SKIPPED = Counter(
+    "jurystream_skipped_records", "Records that a mapping skipped, and updates without text.", ["source"]
+)
 EXPIRED = Counter(
     "jurystream_expired_records", "Offsets that the broker deleted before they were answered.", ["source"]
 )
@@ -28,5 +31,5 @@ OWED = Gauge("jurystream_owed_records", "Records fetched and not yet answered.")
 def start_counting(sources: Iterable[Source]) -> None:
     """Prometheus sees no increase in a counter that first appears with a count."""
     for source in sources:
-        for counter in (RECORDS, DEAD_LETTERS, EXPIRED):
+        for counter in (RECORDS, DEAD_LETTERS, SKIPPED, EXPIRED):
             counter.labels(source)

@@ -4,7 +4,7 @@ from argparse import Namespace
 from jurystream.datasets.read import stream_items
 from jurystream.datasets.rows import FileError
 from jurystream.servers.stack import Stack
-from jurystream.settings import Settings
+from jurystream.settings import Settings, SettingsError
 from jurystream.stream.clients import Sender, create_topics
 
 
@@ -18,6 +18,10 @@ def run(args: Namespace, settings: Settings) -> None:
         try:
             for item in stream_items(args.file, args.reading):
                 if (topic := settings.topic_for(item.source)) not in topics:
+                    if settings.takes_events(item.source):
+                        raise SettingsError(
+                            f"{topic} has a mapping or an envelope, so it takes no plain posts"
+                        )
                     create_topics(stack.settings, [topic])
                     topics.add(topic)
                 sender.send(topic, item.post.id.encode(), item.post.encode())

@@ -1,8 +1,8 @@
 import sys
+import time
 from argparse import Namespace
 from collections import OrderedDict
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import islice
 
 from confluent_kafka import Consumer, Message
@@ -10,12 +10,15 @@ from pydantic import ValidationError
 from rich.console import Console
 
 from jurystream.cli.display import json_line, printable, show
-from jurystream.messages import Label, MalformedPostError, Post
+from jurystream.events.event import Record, RegistryAwayError
+from jurystream.events.reader import EventReader
+from jurystream.messages import Label, Post
 from jurystream.servers.stack import Stack
 from jurystream.settings import Settings
 from jurystream.stream.clients import create_topics, reader
 
 REMEMBERED = 20_000_000  # characters of recent posts, in which to mark the evidence
+REGISTRY_PAUSE = 30  # seconds without text, after the schema registry failed to answer
 
 
 class RecentPosts:
@@ -26,12 +29,13 @@ class RecentPosts:
         self.posts: OrderedDict[tuple[str, int], Post] = OrderedDict()
         self.size = 0
         self.patience = 2.0
+        self.reader = EventReader(settings)
+        self.paused_until = 0.0
 
     def find(self, label: Label) -> Post | None:
         wanted = label.key, label.revision
         while wanted not in self.posts and (message := self.inputs.poll(self.patience)) is not None:
-            with suppress(MalformedPostError):
-                post = Post.decode(message.value() or b"")
+            if not message.error() and (post := self._post(message)):
                 self.posts[f"{self.sources[str(message.topic())]}:{post.id}", post.revision] = post
                 self.size += len(post.text) + 1000
             if self.size > REMEMBERED:
@@ -40,6 +44,16 @@ class RecentPosts:
                 self.size = sum(len(post.text) + 1000 for post in self.posts.values())
         self.patience = 2.0 if wanted in self.posts else 0  # a backlog from before our start has no text
         return self.posts.get(wanted)
+
+    def _post(self, message: Message) -> Post | None:
+        if time.monotonic() < self.paused_until:
+            return None
+        try:
+            return self.reader.read(Record.of(message), self.sources[str(message.topic())]).post
+        except RegistryAwayError as error:
+            print(printable(f"Showing no text for now: {error}"), file=sys.stderr)
+            self.paused_until = time.monotonic() + REGISTRY_PAUSE
+            return None
 
 
 def _follow(labels: Consumer, stack: Stack) -> Iterator[Message]:

@@ -1,0 +1,39 @@
+from collections.abc import Sequence
+from typing import NamedTuple, Self, cast
+
+from confluent_kafka import Message
+
+from jurystream.errors import JurystreamError
+from jurystream.messages import Post
+
+Headers = Sequence[tuple[str, bytes | None]]
+
+
+class RegistryAwayError(JurystreamError):
+    """The registry can't be asked now. That is no fault of the record, so read it again later."""
+
+
+class Record(NamedTuple):
+    """A Kafka record, whichever client fetched it."""
+
+    key: bytes | None
+    value: bytes | None
+    headers: Headers = ()
+    timestamp_ms: int = 0
+
+    @classmethod
+    def of(cls, message: Message) -> Self:
+        headers = cast(Headers, message.headers() or ())
+        return cls(message.key(), message.value(), headers, message.timestamp()[1])
+
+
+class Event(NamedTuple):
+    """A post; a fault, for a dead letter; an id alone, for a deletion; or nothing, for a record to skip."""
+
+    id: str | None = None  # a fault has it too, if it can be told
+    post: Post | None = None
+    fault: str | None = None
+    revision: int = 0
+
+
+SKIP = Event()
