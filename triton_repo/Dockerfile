@@ -5,7 +5,7 @@ ENV JURYSTREAM_CACHE_DIR=/cache HF_HOME=/cache/huggingface
 COPY . /source
 
 FROM base AS worker
-RUN pip install --no-cache-dir /source
+RUN pip install --no-cache-dir '/source[registry]'
 USER jurystream
 ENTRYPOINT ["jurystream"]
 CMD ["worker"]

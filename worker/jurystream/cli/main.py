@@ -122,6 +122,8 @@ def _parser() -> argparse.ArgumentParser:
     sub = command("classify", "Judge a file's posts without Kafka.", [*SCORING, "batch_size"], votes=False)
     sub.add_argument("file", **posts)
     sub.add_argument("--json", action="store_true", help="JSON lines, even on a terminal")
+    sub.add_argument("--mapping", help="the file holds events, and this JMESPath expression makes posts")
+    sub.add_argument("--envelope", choices=["debezium"], help="the file holds change events")
 
     sub = command("replay", "Send a test set through Kafka, and score it.", [*SCORING, "kafka"], votes=True)
     sub.add_argument("file", **posts)
@@ -196,6 +198,7 @@ def main() -> NoReturn:
             signal.signal(stop, _interrupt)
     try:
         flags = {name: given[name] for name in Settings.model_fields if given.get(name) is not None}
+        flags |= {f"{args.source}_{name}": given[name] for name in ("mapping", "envelope") if given.get(name)}
         settings = Settings.load(**flags)
         importlib.import_module(f"jurystream.cli.commands.{args.command.replace('-', '_')}").run(
             args, settings

@@ -35,14 +35,22 @@ class Arrival(NamedTuple):
 
 
 class Decoder:
+    """Topics may be decoded side by side, but each one batch at a time."""
+
     def __init__(self, settings: Settings) -> None:
         self.sources = settings.input_topics
-        self.reader = EventReader(settings)
-        self.outage: str | None = None  # why decoding has to wait, while it does
+        self._readers = {topic: EventReader(settings) for topic in self.sources}
+        self._may_block = bool(settings.schema_registry)
+        self._outages: dict[str, str] = {}  # by topic
+
+    @property
+    def outage(self) -> str | None:
+        """Why decoding has to wait, while it does."""
+        return next(iter(self._outages.values()), None)
 
     async def decode(self, messages: Sequence[Message]) -> list[Arrival]:
         """An arrival for each record, in order. It waits for as long as a schema registry is away."""
-        if not self.reader.registry:
+        if not (self._may_block and messages):
             return [self._decode(message) for message in messages]
         arrivals: list[Arrival] = []
 
@@ -50,24 +58,24 @@ class Decoder:
             for message in messages[len(arrivals) :]:
                 arrivals.append(self._decode(message))
 
+        topic = messages[0].topic
         while True:
             try:
-                await asyncio.to_thread(go_on)  # fetching a schema blocks
+                await asyncio.to_thread(go_on)
             except RegistryAwayError as error:
-                if self.outage != str(error):
+                if self._outages.get(topic) != str(error):
                     log.warning("waiting for the schema registry", extra=fields(cause=str(error)))
-                self.outage = str(error)
+                self._outages[topic] = str(error)
                 await asyncio.sleep(1)
             else:
-                if self.outage:
+                if self._outages.pop(topic, None):
                     log.info("the schema registry is back")
-                self.outage = None
                 return arrivals
 
     def _decode(self, message: Message) -> Arrival:
         source, headers = self.sources[message.topic], cast(Headers, message.headers or ())
         record = Record(message.key, message.value, headers, int((message.timestamp or 0) * 1000))
-        event = self.reader.read(record, source)
+        event = self._readers[message.topic].read(record, source)
         if event is SKIP:
             metrics.SKIPPED.labels(source).inc()
         return Arrival(message, source, *event, trace_headers(headers) if headers else ())

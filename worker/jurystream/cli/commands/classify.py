@@ -1,12 +1,15 @@
 import asyncio
 import sys
 from argparse import Namespace
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain, islice
 
 from rich.console import Console
 
 from jurystream.cli.display import json_line, show
+from jurystream.cli.event_input import event_items, holds_events
+from jurystream.datasets.item import Item
 from jurystream.datasets.read import stream_items
 from jurystream.evaluation.routes import judge_items
 from jurystream.servers.stack import Stack
@@ -14,12 +17,18 @@ from jurystream.settings import Settings
 
 
 def run(args: Namespace, settings: Settings) -> None:
-    console = Console() if sys.stdout.isatty() and not args.json else None
+    if holds_events(args, settings):
+        with event_items(args, settings) as items:
+            return _classify(items, args, settings)
     reading = args.reading
     if str(args.file) == "-" and sys.stdin.isatty():  # someone is typing: answer each line at once
         settings = settings.but(batch_size=1)
         reading = replace(reading, layout=replace(reading.layout, file_type=args.file_type or "text"))
-    items = stream_items(args.file, reading)
+    _classify(stream_items(args.file, reading), args, settings)
+
+
+def _classify(items: Iterator[Item], args: Namespace, settings: Settings) -> None:
+    console = Console() if sys.stdout.isatty() and not args.json else None
     if not (first := list(islice(items, 1))):  # a wrong file shows before any model loads
         print("There are no posts to judge", file=sys.stderr)
         return
