@@ -80,6 +80,7 @@ def test_a_fault_has_the_posts_id_and_revision_if_they_can_be_told():
 def test_a_condition_skips_records_and_does_not_stand_in_a_tombstones_way(mapping):
     read = reading(forum_mapping=mapping)
     assert read({"type": "like", "n": 1}) is SKIP
+    assert read('{"type": "comment"}').fault == read(b"null").fault == "not a JSON object"
     assert outcome(read({"type": "comment", "n": 1, "body": "a"})) == "post 1"
     assert outcome(read(None, {"n": 1})) == "delete 1"
 

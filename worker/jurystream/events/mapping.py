@@ -68,6 +68,8 @@ class Mapping:
             ) from None
         if isinstance(fields, dict):
             return fields, faults
+        if not isinstance(record, dict):  # no condition holds of it, yet nobody meant to skip it
+            raise MalformedPostError("not a JSON object")
         if fields is False or (fields is None and self._null_skips):
             return None, []
         raise MalformedPostError(f"the mapping gives no object (it reads {_paths(self._tree)})")
