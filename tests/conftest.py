@@ -30,6 +30,12 @@ def exist(base, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def deciding(base, tmp_path_factory):
+    """Like `open`: two encoders in a row behind a screen of n-grams, with kinds."""
+    return tiny.fit_bundle("open", base, tmp_path_factory.mktemp("deciding"))
+
+
+@pytest.fixture(scope="session")
 def plain(tmp_path_factory):
     """Settings that name no server, and leave the user's own local stack alone."""
     cache, jars = tmp_path_factory.mktemp("cache"), fetch_jars(Settings().cache_dir)

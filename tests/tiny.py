@@ -5,8 +5,12 @@ import random
 import string
 
 from jurystream.datasets.read import Reading, load_items
-from jurystream.model.bundle import Base
-from jurystream.questions import CATEGORIES, SEVERITIES
+from jurystream.messages import Post
+from jurystream.model.manifest import Base, Ngrams
+from jurystream.schemes.binary import add_votes
+from jurystream.schemes.exist.labels import CATEGORIES
+from jurystream.schemes.germs.labels import SEVERITIES
+from jurystream.schemes.item import Item, Vote
 
 # A marker word says how many of a panel object. It stands in for sexism, so that a tiny model can learn it.
 MARKERS = ["sunny", "murky", "stormy", "thunder"]
@@ -24,7 +28,14 @@ def make_base(folder):
     BertTokenizer(vocab=vocabulary, do_lower_case=False).save_pretrained(folder)
     torch.manual_seed(0)
     sizes = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 32}
-    BertModel(BertConfig(vocab_size=len(vocabulary), **sizes)).save_pretrained(folder)
+    model = BertModel(BertConfig(vocab_size=len(vocabulary), **sizes))
+    # Each marker has directions of its own, and all other tokens are nearly alike. So the task has a wide
+    # margin, and no test depends on a seed or on the precision.
+    tokens = model.embeddings.word_embeddings.weight.data
+    tokens[:, :2] += torch.tensor([1.0, -1.0])
+    for level, marker in enumerate(MARKERS):
+        tokens[vocabulary[marker], 4 + 6 * level : 10 + 6 * level] += torch.tensor([5.0, -5.0] * 3)
+    model.save_pretrained(folder)
     return Base(model=str(folder))
 
 
@@ -79,14 +90,34 @@ def shrunk(name, base, **changes):
     recipe = load_recipe(name)
     small = {"base": base, "frozen_layers": 0, "window": 48, "learning_rate": 1e-2, "batch_size": 8}
     small |= {"epochs": 3, "typos": 0, "harmless": 0, "demeaning": 0, "crops": 0, "dropout": 0} | changes
-    encoders = {key: fit.model_copy(update=small) for key, fit in recipe.encoders.items()}
-    return recipe.model_copy(update={"name": f"tiny-{name}", "encoders": encoders, "validation_share": 0.15})
+    small |= {"start": None}
+    encoders = {
+        key: fit if isinstance(fit.base, Ngrams) else fit.model_copy(update=small)
+        for key, fit in recipe.encoders.items()
+    }
+    fields = {"name": f"tiny-{name}", "encoders": encoders, "validation_share": 0.15, "sources": {}}
+    return recipe.model_copy(update=fields | {"goals": type(recipe.goals)()})
+
+
+def deciding_items(count, seed=0):
+    """Yes-or-no votes with kinds: "stormy" is an insult, and "thunder" a threat."""
+    rng = random.Random(seed)
+    for index in range(count):
+        level = index % 4
+        post = Post(id=str(index), text=sentence(rng, level), lang=["de", "en", "es"][index % 3])
+        item = Item(post, "forum", "binary")
+        add_votes(item, [Vote("YES" if level > 1 else "NO")])
+        item.soft["kinds"] = {"threat": float(level == 3), "insult": float(level == 2), "prejudice": 0.0}
+        item.soft["stance"] = {"REPORTED": float(level < 2), "OWN": float(level > 1)}
+        yield item
 
 
 def fit_bundle(name, base, folder, **changes):
     from jurystream_training.train import train
 
     recipe, ordinary = shrunk(name, base, **changes), []
+    if recipe.scheme == "binary":
+        return train(recipe, list(deciding_items(280)), [], folder / "bundle", folder / "work")
     if recipe.scheme == "germs":
         files = [write_lines(folder / "train.jsonl", germs_rows(280))]
     else:

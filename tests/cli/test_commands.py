@@ -8,10 +8,10 @@ from dataclasses import replace
 import psutil
 import pytest
 
-from jurystream.datasets import germs as germs_files
 from jurystream.datasets.read import Reading, load_items
 from jurystream.errors import JurystreamError
 from jurystream.evaluation import routes
+from jurystream.schemes.germs import files as germs_files
 from jurystream.servers.process import free_port, listening
 from jurystream.servers.stack import Stack
 from jurystream.stream.clients import connect_admin

@@ -9,7 +9,8 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from jurystream.datasets.read import Reading, load_items, stream_items
-from jurystream.datasets.rows import FileError, Layout
+from jurystream.datasets.rows import Layout
+from jurystream.errors import FileError
 
 POSTS = [("1", "Grüße, alle"), ("2", "Zwei")]
 ROWS = [{"id": int(key), "text": text} for key, text in POSTS]
@@ -114,3 +115,44 @@ def test_what_a_spreadsheet_writes_is_read_back(read, texts, separator):
 def test_any_file_gives_posts_or_a_file_error(read, name, parts):
     with contextlib.suppress(FileError):
         assert all(item.post.id for item in read(name, "".join(parts)))
+
+
+def test_a_label_studio_export_is_read_through_paths(read):
+    def annotation(user, choice):
+        return {"completed_by": user, "result": [{"value": {"choices": [choice]}}]}
+
+    tasks = [
+        {
+            "id": 1,
+            "data": {"Text": "Eins"},
+            "annotations": [annotation(7, "Sexist"), annotation(8, "Not sexist")],
+        },
+        {"id": 2, "data": {"Text": "Zwei"}, "annotations": []},
+    ]
+    paths = {
+        "votes_column": ("annotations.result.value.choices",),
+        "annotator_column": "annotations.completed_by",
+    }
+    first, second = read("export.json", json.dumps(tasks), text_column="data.text", **paths)
+    assert [vote[:2] for vote in first.votes] == [("YES", "7"), ("NO", "8")]
+    assert (first.post.text, second.post.text, second.share) == ("Eins", "Zwei", None)
+    [alone] = read("nested.jsonl", '{"data": {"text": "Drei"}}', text_column="data.text")
+    assert alone.post.text == "Drei"
+    with pytest.raises(FileError, match="holds the text"):
+        read("export.json", json.dumps(tasks), text_column="data.body")
+
+
+def test_annotations_of_a_users_own_are_not_taken_for_germs(read):
+    row = json.dumps({"id": 1, "text": "Eins", "annotations": [{"user": "a", "label": "yes"}]})
+    [item] = read("own.jsonl", row, votes_column=("annotations.label",))
+    assert (item.scheme, item.share) == ("binary", 1)
+
+
+def test_a_user_names_the_words_for_yes_and_no(read):
+    table = "text,vote\na,REJECTED\nb,approved\nc,Left  up;rejected\n"
+    items = read("votes.csv", table, yes=("Rejected",), no=("APPROVED", "left_up"))
+    assert [item.share for item in items] == [1, 0, 0.5]
+    with pytest.raises(FileError, match=r"'rejected' is neither.*--yes or --no"):
+        read("votes.csv", table)
+    with pytest.raises(FileError, match="both"):
+        read("votes.csv", table, yes=("x",), no=("X",))

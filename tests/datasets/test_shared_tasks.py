@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from jurystream.datasets import exist
 from jurystream.datasets.read import Reading, load_items
-from jurystream.datasets.rows import FileError
+from jurystream.errors import FileError
+from jurystream.schemes.exist import files as exist
 from tests.tiny import exist_rows, write_exist, write_lines
 
 D, J, R = "DIRECT", "JUDGEMENTAL", "REPORTED"
@@ -44,7 +44,7 @@ def test_memes_of_2025_and_cohorts_in_any_order():
     meme = exist.item({"id_exist": "1", "lang": "en", "text": "x", "labels_task2_1": ["YES"] * 6})
     assert (meme.source, meme.share) == ("memes", 1)
     item = tweet(labels_task1=["YES", "NO"], gender_annotators=["M", "F"], age_annotators=["46+", "18-22"])
-    assert [(vote.cohort, vote.label) for vote in item.votes] == [("m46", "YES"), ("f18", "NO")]
+    assert [(vote.cohort, vote.label) for vote in item.votes] == [("cohort_m46", "YES"), ("cohort_f18", "NO")]
 
 
 @pytest.mark.parametrize(

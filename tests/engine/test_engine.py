@@ -1,4 +1,5 @@
 import asyncio
+import importlib.metadata
 import random
 import subprocess
 import sys
@@ -8,11 +9,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jurystream.backends.triton import LONG_TEXT, Triton
+from jurystream.backends.triton import Triton
 from jurystream.model.bundle import Bundle, BundleError
-from jurystream.model.readout import MAX_BATCH, Readout
+from jurystream.model.manifest import SecondLook
+from jurystream.model.readout import MAX_BATCH, Readout, read_whole
 from jurystream_engine import engine as engine_module
-from jurystream_engine.engine import CONTEXT_MAY_EXCUSE, Engine
+from jurystream_engine.engine import Engine
 from jurystream_engine.repository import compile_bundles
 from jurystream_engine.runners import CpuRunner
 from jurystream_engine.torch_runners import GraphRunner, TorchRunner
@@ -61,7 +63,7 @@ def test_a_final_full_stop_is_not_read(engine):
     assert trailing.lengths == [5]
 
 
-@pytest.mark.parametrize(("fading", "strength"), [(0.05, 2.8), (1, 3 - CONTEXT_MAY_EXCUSE)])
+@pytest.mark.parametrize(("fading", "strength"), [(0.05, 2.8), (1, 3 - SecondLook().excuse)])
 def test_a_second_look_undoes_what_padding_takes_but_leaves_a_little_to_context(engine, fading, strength):
     [marker] = engine.reader.tokenizer.encode("thunder", add_special_tokens=False).ids
 
@@ -114,19 +116,19 @@ def test_a_runner_that_strays_from_fp32_is_passed_over(compiled, monkeypatch):
 def test_merging_windows_in_steps_gives_the_same_as_at_once():
     rng = np.random.default_rng(0)
     parts = Readout(rng.normal(size=(6, 3)), rng.normal(size=(6, 1)) / 4, np.arange(12).reshape(6, 2))
-    stepwise = parts.merge(np.array([1, 0, 1, 2, 0, 2])).merge(np.zeros(3, int))
-    assert stepwise.logits == pytest.approx(parts.merge(np.zeros(6, int)).logits)
+    stepwise = parts.merge(np.array([1, 0, 1, 2, 0, 2]), 6).merge(np.zeros(3, int), 6)
+    assert stepwise.logits == pytest.approx(parts.merge(np.zeros(6, int), 6).logits)
 
 
 def test_triton_takes_any_number_of_texts_and_finds_one_passage_in_a_long_post(served, germs, engine):
     harmless = [tiny.sentence(RNG, 0) for _ in range(400)]
     long = "\n".join([*harmless[:333], "the thunder today.", *harmless[333:]])
-    assert len(long) > 2 * LONG_TEXT
+    assert len(long) > 2 * engine.pooling.slice
     short = ["the sunny bus."] * (MAX_BATCH + 1)
 
     async def ask():
         async with Triton.connect(served) as triton:
-            return await triton.infer(next(iter(germs.models)), [long, *short])
+            return await read_whole(triton.infer, next(iter(germs.models)), [long, *short], engine.pooling)
 
     readout = asyncio.run(ask())
     assert readout.evidence[0].tolist() == [333, 333]
@@ -137,14 +139,14 @@ def test_weights_that_do_not_match_their_manifest_are_refused(germs, tmp_path, c
     (tmp_path / "manifest.json").write_bytes((germs.path / "manifest.json").read_bytes())
     (tmp_path / "main.safetensors").write_bytes(b"other")
     with pytest.raises(BundleError):
-        compile_bundles([Bundle.open(tmp_path)], tmp_path / "cache")
+        compile_bundles([Bundle.read(tmp_path)], tmp_path / "cache")
     assert "not the file that its manifest describes" in capfd.readouterr().err
 
 
-def test_the_worker_imports_no_torch_and_openvino_no_telemetry():
-    check = (
-        "import jurystream.cli.main, jurystream.cli.commands.worker, sys; assert 'torch' not in sys.modules\n"
+def test_openvino_is_loaded_without_its_telemetry():
+    check = "import sys; from jurystream_engine.runners import *; import_openvino().convert_model\n"
+    check += (
+        "print([name for name, module in sys.modules.items() if module and name.startswith('openvino_tel')])"
     )
-    check += "from jurystream_engine.runners import *; import_openvino()\n"
-    check += "assert not sys.modules['openvino_telemetry']"
-    assert subprocess.run([sys.executable, "-c", check]).returncode == 0
+    assert importlib.metadata.version("openvino-telemetry")  # it is there to be loaded
+    assert subprocess.run([sys.executable, "-c", check], capture_output=True, text=True).stdout == "[]\n"

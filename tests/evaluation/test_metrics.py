@@ -5,11 +5,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from jurystream.datasets import germs as germs_files
-from jurystream.datasets.exist import answers
-from jurystream.evaluation import exist, germs, moderation
-from jurystream.evaluation.answers import nothing_there
-from jurystream.questions import SEVERITIES
+from jurystream.evaluation import moderation
+from jurystream.schemes import SCHEMES
+from jurystream.schemes.exist import metrics as exist
+from jurystream.schemes.exist.labels import choices
+from jurystream.schemes.germs import files as germs_files
+from jurystream.schemes.germs import metrics as germs
+from jurystream.schemes.germs.labels import SEVERITIES
+
+nothing_there = SCHEMES["germs"].unscored
 
 # Cases of our own, with the answers that PyEvALL 0.2.11 gave.
 PYEVALL = [json.loads(line) for line in (Path(__file__).parent / "pyevall.jsonl").read_text().splitlines()]
@@ -17,7 +21,7 @@ PYEVALL = [json.loads(line) for line in (Path(__file__).parent / "pyevall.jsonl"
 
 @pytest.mark.parametrize("case", PYEVALL, ids=lambda case: f"{case['question']}-{case['soft']}")
 def test_exist_measures_agree_with_pyevall(case):
-    labels = answers("tweets", case["question"])
+    labels = choices("tweets", case["question"])
     gold, given = (
         np.array(case[side]) if case["soft"] else exist.marks(case[side], labels)
         for side in ("gold", "answers")
@@ -49,9 +53,12 @@ def test_subtask_2_is_a_distance_in_base_2():
 
 def test_an_id_cannot_become_a_formula_in_a_submission(tmp_path):
     item = voted(0, key="=1+1")
-    germs.write_submission([item], [nothing_there(item)], tmp_path)
+    germs_files.write_submission([item], [nothing_there(item)], tmp_path)
     rows = list(csv.reader((tmp_path / "st1.tsv").read_text().splitlines(), delimiter="\t"))
     assert rows[1] == ["'=1+1", "0", "0", "0", "0-Kein", "0"]
+    for subtask in ("st1", "st2"):  # the official scorer takes a folder with one file
+        [alone] = (tmp_path / subtask).iterdir()
+        assert alone.read_bytes() == (tmp_path / f"{subtask}.tsv").read_bytes()
 
 
 def test_an_even_split_is_neither_a_hit_nor_a_false_alarm():

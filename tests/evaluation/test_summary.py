@@ -1,12 +1,13 @@
-from jurystream.datasets.item import Item
 from jurystream.evaluation.summary import screen_losses, summarise
 from jurystream.messages import Evidence, Post, Verdict
+from jurystream.schemes.item import Item
 
 
 def verdict(model, stages):
     flagged = stages != ["screen"]
     evidence = Evidence(start=0, end=1) if flagged else None
     fields = {"action": "review" if flagged else "allow", "score": 0.1 + flagged / 2, "evidence": evidence}
+    fields |= {"action_model": model, "action_stages": stages, "lang": "de"}
     return Verdict.model_construct(status="scored", model=model, stages=stages, **fields)
 
 
@@ -21,7 +22,8 @@ def test_a_screen_is_judged_only_by_the_posts_of_its_own_bundle():
         "kept": 0.7,
     }
     items = [Item(Post(id="a", text="a"), "forum", "binary")] * 100
-    assert summarise(items, screened)["gates"] == {
-        "screen": {"reached": 10, "stopped": 0},
-        "votes": {"reached": 97, "stopped": 3},
+    assert list(gates := summarise(items, screened[::-1])["gates"]) == ["screen", "votes"]
+    assert gates == {
+        "screen": {"reached": 10, "stopped": 0, "settled": 3},
+        "votes": {"reached": 97, "stopped": 3, "settled": 97},
     }

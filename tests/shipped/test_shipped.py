@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from jurystream.datasets.item import Item
-from jurystream.evaluation.routes import direct
+from jurystream.evaluation.direct import direct
 from jurystream.messages import Post
+from jurystream.schemes.item import Item
 from jurystream.servers.triton import LocalTriton
 from jurystream.settings import Settings
 from tests.rig import Rig, cli
@@ -47,7 +47,7 @@ def shipped(plain, tmp_path_factory):
 
 def judge(settings, lang, texts, **fields):
     items = [Item(Post(id="a", text=text, lang=lang, **fields), "forum", "binary") for text in texts]
-    return list(direct(settings, settings.open_bundles(), items).verdicts)
+    return list(direct(settings, items).verdicts)
 
 
 def test_the_weights_are_those_of_their_manifests_and_stay_small():

@@ -6,36 +6,52 @@ from pathlib import Path
 import numpy as np
 
 from jurystream.messages import Post
-from jurystream.model.bundle import Base, Bundle, Encoder, Manifest, Stage
+from jurystream.model.bundle import Bundle
+from jurystream.model.manifest import Base, Encoder, Manifest, Stage
 from jurystream.model.readout import Readout
-from jurystream.moderation.judge import Judge
+from jurystream.moderation.routing import plan_routes
+from jurystream.moderation.verdicts import judge
+from jurystream.schemes import SCHEMES
 from jurystream.settings import Settings
-from jurystream_training.lessons import LESSONS
 
 
-def judged(scheme, script, posts, source="forum", thresholds=None, **settings):
-    """Verdicts and calls. `script` maps a text to {stage: probabilities, or the chance of yes}."""
-    lessons, calls = LESSONS[scheme], {}
-    stages = [Stage(name=name, labels=x.labels, multi_label=x.multi_label) for name, x in lessons.items()]
+def scripted(scheme, without=("kinds", "stance"), later=(), **sections):
+    """A bundle with the scheme's stages. Each of `later` is a further encoder for the votes."""
+    stages = {
+        name: Stage(name=name, labels=task.labels, multi_label=task.multi_label)
+        for name, task in SCHEMES[scheme].tasks.items()
+        if name not in without
+    }
+    stages |= dict.fromkeys(later, stages["votes"])
     encoders = [
-        Encoder(name=stage.name, base=Base(model="none"), window=16, stages=[stage]) for stage in stages
+        Encoder(name=key, base=Base(model="none"), window=16, stages=[x]) for key, x in stages.items()
     ]
-    about = {"name": "x", "scheme": scheme, "languages": ["de"], "data": [], "terms": ""}
-    bundle = Bundle(Path(), Manifest(encoders=encoders, thresholds=thresholds or {}, **about))
+    about = {"name": scheme, "scheme": scheme, "languages": ["de"], "provenance": {"data": [], "terms": ""}}
+    return Bundle(Path(), Manifest(encoders=encoders, **about | sections))
 
-    def logits(stage, text):
-        given = script[text].get(stage.name, [1 / len(stage.labels)] * len(stage.labels))
+
+def judged(bundles, script, posts, source="forum", **settings):
+    """Verdicts and calls, from bundles or a scheme's name.
+
+    `script` maps a text to {encoder: probabilities, or the chance of yes}. With several bundles, its keys
+    are "bundle.encoder".
+    """
+    bundles, calls = [scripted(bundles)] if isinstance(bundles, str) else bundles, {}
+    encoders = {model: (b.manifest.name, encoder) for b in bundles for model, encoder in b.models.items()}
+
+    def logits(name, stage, text):
+        given = script[text].get(name, [1 / len(stage.labels)] * len(stage.labels))
         chances = np.clip(given if isinstance(given, list) else [1 - given, given], 1e-9, 1 - 1e-9)
         return np.log(chances / (1 - chances) if stage.multi_label else chances)
 
     async def infer(model, texts):
-        [stage] = bundle.models[model].stages
-        calls.setdefault(stage.name, []).extend(texts)
-        rows = len(texts)
-        return Readout(
-            np.array([logits(stage, text) for text in texts]), np.zeros((rows, 1)), np.zeros((rows, 2), int)
-        )
+        bundle, encoder = encoders[model]
+        name = encoder.name if len(bundles) == 1 else f"{bundle}.{encoder.name}"
+        calls.setdefault(name, []).extend(texts)
+        rows = np.array([logits(name, encoder.stages[0], text) for text in texts])
+        return Readout(rows, np.zeros((len(rows), 1)), np.zeros((len(rows), 2), int))
 
     fields = [{"text": post} if isinstance(post, str) else post for post in posts]
     entries = [(Post.of({"id": "a", "lang": "de"} | post), source) for post in fields]
-    return asyncio.run(Judge(Settings(**settings), [bundle], infer)(entries)), calls
+    settings = Settings(**settings)
+    return asyncio.run(judge(entries, plan_routes(settings, bundles), settings.default_lang, infer)), calls

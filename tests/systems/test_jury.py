@@ -4,10 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import multinomial
 
-from jurystream.questions import germs_flags
-from jurystream.systems import exist_panel, germs_panel
-from jurystream.systems.outcomes import tallies, tally_chances
-from tests.systems.scripted import judged
+from jurystream.schemes.exist import panel as exist_panel
+from jurystream.schemes.germs import panel as germs_panel
+from jurystream.schemes.germs.labels import flags
+from jurystream.schemes.germs.outcomes import tallies, tally_chances
+from tests.systems.scripted import judged, scripted
 
 SEATS = st.integers(1, 8) | st.sampled_from([11, 12, 100])
 SEEDS = st.integers(0, 10**6)
@@ -20,26 +21,34 @@ def test_without_a_shared_error_like_seats_give_a_multinomial():
 
 
 @given(SEATS, SEEDS)
-def test_a_german_verdict_is_one_possible_panel(seats, seed):
+def test_german_labels_are_those_of_a_possible_panel_and_likely_is_whole_votes(seats, seed):
     rng = np.random.default_rng(seed)
-    thresholds = {f"jury.{name}": rng.random() for name in germs_panel.FLAGS}
-    thresholds |= {f"jury.weight_{level}": 5 * rng.random() for level in range(1, 5)}
-    for labels, likely in germs_panel.decode(rng.dirichlet([1, 0.3, 0.3, 0.3, 0.3], (3, seats)), thresholds):
-        votes = {label: round(share * seats, 6) for label, share in likely["dist_multi"].items()}
-        assert sum(votes.values()) == seats
-        assert votes[labels.pop("multi_maj")] == max(votes.values())
-        assert labels == germs_flags(seats - votes["0-Kein"], seats)
+    values = {name: rng.random() for name in germs_panel.LADDER}
+    values |= {f"weight_{level}": 5 * rng.random() for level in range(1, 5)}
+    panels = rng.dirichlet([1, 0.3, 0.3, 0.3, 0.3], (3, seats))
+    for labels, likely in germs_panel.decode(panels, germs_panel.Panel(**values)):
+        votes = [round(share * seats, 6) for share in likely["dist_multi"].values()]
+        assert sum(map(int, votes)) == seats
         assert likely["dist_bin"]["0"] == likely["dist_multi"]["0-Kein"]
+        mode = int(labels.pop("multi_maj")[0])
+        possible = [votes] if seats > germs_panel.LARGEST_EXACT else tallies(seats, 5).tolist()
+        assert any(each[mode] == max(each) and flags(seats - each[0], seats) == labels for each in possible)
+
+
+def test_german_likely_does_not_follow_thresholds_that_are_tuned_for_the_labels():
+    panels = [np.array([[0.7, 0.1, 0.1, 0.05, 0.05]] * 5)]
+    [eager], [shy] = (germs_panel.decode(panels, germs_panel.Panel(bin_one=x)) for x in (0.05, 0.95))
+    assert (eager.labels["bin_one"], shy.labels["bin_one"]) == (True, False)
+    assert eager.likely == shy.likely
 
 
 @given(SEATS, SEEDS)
 def test_an_exist_verdict_respects_the_hierarchy_and_its_own_votes(seats, seed):
     rng = np.random.default_rng(seed)
-    thresholds = {"sexist": rng.random(), "lean": rng.normal(), "category_boldness": 2 * rng.random()}
+    parameters = exist_panel.Panel(sexist=rng.random(), lean=rng.normal(), category_boldness=2 * rng.random())
     panel = rng.dirichlet(0.01 + rng.random(2), seats)
-    labels, likely = exist_panel.decode(
-        "tweets", panel, rng.dirichlet([1] * 3), rng.random(5), thresholds, ""
-    )
+    details = {"intention": rng.dirichlet([1] * 3, 1), "categories": rng.random((1, 5))}
+    [(labels, likely)] = exist_panel.decode("tweets", [panel], details, parameters)
     yes = likely["sexist"]["YES"]
     assert yes >= 0.5 if labels["sexist"] else yes <= 0.5
     assert bool(labels["intention"]) == bool(labels["categories"]) == labels["sexist"]
@@ -50,9 +59,28 @@ def test_an_exist_verdict_respects_the_hierarchy_and_its_own_votes(seats, seed):
 
 def test_the_screen_answers_clear_posts_and_only_the_rest_reach_the_full_encoder():
     script = {"clear": {"screen": [0.98, 0.02, 0, 0, 0]}, "not": {"screen": [0.85, 0.15, 0, 0, 0]}}
-    gate = {"screen.clear_below": 0.2}
-    assert "votes" not in judged("germs", script, script, thresholds=gate)[1]
-    verdicts, calls = judged("germs", script, script, thresholds=gate, review_from="0.2")
+    gated = [scripted("germs", gates={"clear_below": 0.2})]
+    assert "votes" not in judged(gated, script, script)[1]
+    verdicts, calls = judged(gated, script, script, review_from="0.2")
     assert calls["votes"] == ["not"]
     assert [(v.stages, v.score) for v in verdicts] == [(["screen"], 0.02), (["screen", "votes"], 0.8)]
-    assert "screen" not in judged("germs", script, script, thresholds=gate, screen=False)[1]
+    assert "screen" not in judged(gated, script, script, screen=False)[1]
+
+
+def test_a_screen_answers_all_of_exists_questions_for_tweets_and_leaves_memes_alone():
+    script = {"clear": {"screen": 0.05, "screen_intention": [0.2, 0.6, 0.2]}}
+    gated = [scripted("exist", gates={"clear_below": 0.2})]
+    [tweet], calls = judged(gated, script, script, "tweets")
+    assert calls.keys() == {"screen", "screen_intention", "screen_categories"}
+    assert tweet.distribution.expected["intention"]["REPORTED"] == 0.03
+    assert judged(gated, script, script, "memes")[0][0].stages[0] == "meme_votes"
+
+
+def test_a_later_encoder_is_asked_only_about_unsure_posts_and_is_averaged_in():
+    script = {"no": {"votes": 0.1}, "yes": {"votes": 0.95}, "hm": {"votes": 0.5, "second": 0.9, "third": 0.0}}
+    script["hard"] = {"votes": 0.5, "second": 0.5, "third": 0.1}
+    unsure = {"second": {"above": 0.2, "below": 0.9, "weight": 0.75}, "third": {"above": 0.3, "below": 0.7}}
+    verdicts, calls = judged([scripted("binary", later=unsure, gates={"unsure": unsure})], script, script)
+    assert (calls["second"], calls["third"]) == (["hm", "hard"], ["hard"])
+    assert [verdict.score for verdict in verdicts] == [0.1, 0.95, 0.8, 0.3]
+    assert verdicts[3].stages == ["votes", "second", "third"]

@@ -3,7 +3,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from jurystream.questions import COHORTS
+from jurystream.schemes.exist.labels import COHORTS
 from jurystream.systems.ficode import nearest_distribution, weighted_random_selection
 from tests.systems.scripted import judged
 
@@ -78,7 +78,7 @@ def test_uned_2_settles_clear_negatives_for_memes_and_then_clear_positives():
 
 
 def test_uned_3_gives_contested_posts_to_the_six_cohorts():
-    cohorts = {f"cohort_{name}": 0.9 if name.startswith("f") else 0.5 for name in COHORTS}
+    cohorts = {name: 0.9 if name.startswith("cohort_f") else 0.5 for name in COHORTS}
     script = {"no": {"extremes": 0.1}, "yes": {"extremes": 0.9}, "contested": {"extremes": 0.3, **cohorts}}
     verdicts, calls = judged("exist", script, script, "tweets", system="uned-3")
     assert all(calls[stage] == ["contested"] for stage in cohorts)

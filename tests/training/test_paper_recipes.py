@@ -6,8 +6,8 @@ import pytest
 from tritonclient.grpc import InferenceServerClient
 
 from jurystream.datasets.read import Reading, load_items
-from jurystream.evaluation.routes import direct
-from jurystream.questions import COHORTS
+from jurystream.evaluation.direct import direct
+from jurystream.schemes.exist.labels import COHORTS
 from jurystream.servers.triton import LocalTriton
 from tests import tiny
 
@@ -21,7 +21,7 @@ def counted(settings, bundle, items, system):
         return Counter({bundle.models[model.name].name: model.inference_count for model in statistics})
 
     before = counts()
-    verdicts = direct(settings.but(system=[system]), [bundle], items).verdicts
+    verdicts = direct(settings.but(system=[system], bundle=[str(bundle.path)]), items).verdicts
     return verdicts, counts() - before
 
 
@@ -49,8 +49,8 @@ def uned(base, plain, tmp_path_factory):
         ("uned-1", False, "sexist", []),
         ("uned-2", False, "clear_yes", ["rest"]),
         ("uned-2", True, "meme_clear_no", ["meme_clear_yes", "meme_rest"]),
-        ("uned-3", False, "extremes", [f"cohort_{name}" for name in COHORTS]),
-        ("uned-3", True, "meme_extremes", [f"cohort_{name}" for name in COHORTS]),
+        ("uned-3", False, "extremes", COHORTS),
+        ("uned-3", True, "meme_extremes", COHORTS),
     ],
 )
 def test_uned_on_separate_encoders(uned, tmp_path, system, memes, first, gated):

@@ -1,23 +1,27 @@
-import json
 import random
 from dataclasses import replace
 
 import pytest
 import torch
+from safetensors.torch import load_file
 
 from jurystream.datasets.read import Reading, load_items
-from jurystream.model.bundle import Base, Bundle, BundleError, Encoder, Stage
+from jurystream.model.manifest import Base, Encoder, Stage
+from jurystream.moderation.moderator import Moderator
+from jurystream.schemes import SCHEMES
 from jurystream.systems import systems_of
 from jurystream_training import fitting
+from jurystream_training import learner as learner_module
 from jurystream_training import split as split_module
 from jurystream_training.averaging import average
 from jurystream_training.examples import epoch_of, make_examples
 from jurystream_training.learner import Learner, plan_encoder
-from jurystream_training.lessons import LESSONS
-from jurystream_training.recipe import TrainingError, load_recipe
+from jurystream_training.recipe import Start, TrainingError, load_recipe
 from jurystream_training.split import split
 from jurystream_training.train import train
 from tests import tiny
+
+TASKS, RECIPE = SCHEMES["germs"].tasks, load_recipe("germs")
 
 
 @pytest.fixture
@@ -28,15 +32,19 @@ def items(tmp_path):
 def test_the_tiny_bundles_learn_their_task_under_every_system(germs, exist):
     assert systems_of(germs) == ["jury", "ficode"]
     assert systems_of(exist) == ["jury", "uned-1", "uned-2", "uned-3"]
-    assert min(germs.manifest.validation[f"{system}.subtask1"] for system in systems_of(germs)) > 0.85
-    assert min(exist.manifest.validation[f"{system}.task1_hard"] for system in systems_of(exist)) > 0.85
+    assert (
+        min(germs.manifest.provenance.validation[f"{system}.subtask1"] for system in systems_of(germs)) > 0.85
+    )
+    assert (
+        min(exist.manifest.provenance.validation[f"{system}.task1_hard"] for system in systems_of(exist))
+        > 0.85
+    )
     assert not any(stage.endswith("_unsettled") for stage in exist.stages)
 
 
 def test_each_ficode_model_gets_the_rows_that_the_paper_gives_it(items):
     levels = {
-        stage: [level for level in range(4) if lesson.target(items[level])]
-        for stage, lesson in LESSONS["germs"].items()
+        stage: [level for level in range(4) if task.target(items[level])] for stage, task in TASKS.items()
     }
     assert (levels["m4"], levels["m6"]) == ([2, 3], [0, 1, 2])
     assert levels["m1"] == levels["m2"] == levels["m3"] == levels["m5"] == [0, 1, 2, 3]
@@ -46,14 +54,15 @@ def test_memes_for_reporting_are_in_neither_part(tmp_path):
     memes = load_items(
         [tiny.write_exist(tmp_path / "memes.json", tiny.exist_rows(200, memes=True))], Reading()
     )
-    training, validation = split(memes, load_recipe("exist"))
+    parts = split(load_recipe("exist"), memes)
+    training, validation = parts.training, parts.validation
     assert len(training) + len(validation) == 160
     assert all(int(item.post.id) % 5 for item in [*training, *validation])
 
 
 def test_filler_leaves_the_post_and_its_votes_in_place(base, items):
     fit = tiny.shrunk("germs", base, filler=1, window=128).encoders["main"]
-    examples = make_examples(items, LESSONS["germs"])
+    examples = make_examples(items, TASKS, RECIPE)
     pairs = list(zip(examples, epoch_of(examples, fit, random.Random(0)), strict=True))
     assert all(
         old.text.rstrip(".") in new.text.replace("\n", " ") and old.votes == new.votes for old, new in pairs
@@ -63,7 +72,7 @@ def test_filler_leaves_the_post_and_its_votes_in_place(base, items):
 
 def test_a_buried_post_knows_which_passages_are_its_own(base, items):
     fit = tiny.shrunk("germs", base, filler=1, window=128).encoders["main"]
-    examples = make_examples(items, LESSONS["germs"])
+    examples = make_examples(items, TASKS, RECIPE)
     pairs = zip(examples, epoch_of(examples, fit, random.Random(0)), strict=True)
     buried = [(old.text, new.text.split("\n")[new.own.start : new.own.stop]) for old, new in pairs if new.own]
     assert len(buried) > 50
@@ -72,7 +81,7 @@ def test_a_buried_post_knows_which_passages_are_its_own(base, items):
 
 def test_the_one_sentence_on_women_is_also_shown_alone_with_its_posts_votes(base, items):
     fit = tiny.shrunk("germs", base, filler=0, crops=1).encoders["main"]
-    harmless, *_, sexist = make_examples(items[:4], LESSONS["germs"])
+    harmless, *_, sexist = make_examples(items[:4], TASKS, RECIPE)
     texts = ["Na ja.\nFrauen eben.", "Frauen eben.\nSagt meine Frau."]
     shown = list(epoch_of([harmless, *(replace(sexist, text=text) for text in texts)], fit, random.Random(0)))
     assert [example.text for example in shown[1:]] == [texts[0], "Frauen eben.", texts[1]]
@@ -83,7 +92,7 @@ def test_data_larger_than_a_block_is_all_seen_and_only_a_limited_part_is_held_ou
     monkeypatch.setattr(fitting, "BLOCK", 30)
     monkeypatch.setattr(split_module, "MOST_HELD_OUT", 8)
     fit = tiny.shrunk("germs", base, epochs=1, filler=0).encoders["main"]
-    examples = make_examples(items, LESSONS["germs"])
+    examples = make_examples(items, TASKS, RECIPE)
     seen = [example.text for batch in fitting._schedule(examples, fit) for example in batch]
     assert sorted(seen) == sorted(example.text for example in examples)
     rest, held = split_module.set_aside(items, 0.9)
@@ -95,13 +104,13 @@ def test_an_interrupted_fit_resumes_and_ends_with_the_same_weights(
     base, items, tmp_path, monkeypatch, capsys
 ):
     fit = tiny.shrunk("germs", base, epochs=1, dropout=0.1, crops=0.5).encoders["main"]
-    lessons = {stage: LESSONS["germs"][stage] for stage in fit.stages}
-    examples = make_examples(items, lessons)
+    tasks = {stage: TASKS[stage] for stage in fit.stages}
+    examples = make_examples(items, tasks, RECIPE)
     monkeypatch.setattr(fitting, "SAVE_EVERY", 0)
 
     def run(checkpoint, steps=100):
         torch.manual_seed(0)
-        learner = Learner(plan_encoder("main", fit, lessons, examples), fit, lessons, examples)
+        learner = Learner(plan_encoder("main", fit, tasks, examples), fit, tasks, examples)
         loss, allowed = learner.loss, iter(range(steps))
         learner.loss = lambda batch: (next(allowed), loss(batch))[1]
         fitting.fit_encoder(learner, examples, tmp_path / checkpoint)
@@ -117,9 +126,10 @@ def test_a_refit_has_new_weights_and_the_same_thresholds_and_screen(base, germs,
     refit = train(
         tiny.shrunk("germs", base, epochs=1), items, [], tmp_path / "out", tmp_path / "work", keep=germs
     )
-    assert refit.manifest.thresholds == germs.manifest.thresholds
+    chosen = {"calibration", "gates", "actions", "parameters"}
+    assert refit.manifest.model_dump(include=chosen) == germs.manifest.model_dump(include=chosen)
     assert [germs.models[name].name for name in germs.models.keys() & refit.models] == ["screen"]
-    assert refit.manifest.validation == {}
+    assert refit.manifest.provenance.validation == {}
 
 
 def test_averaging_halves_the_way_between_two_fits_and_matches_annotators_by_name():
@@ -148,8 +158,34 @@ def test_unlabelled_posts_are_not_silently_left_unused(base, germs, items, tmp_p
         train(tiny.shrunk("germs", base), items, items, tmp_path, tmp_path, keep=germs)
 
 
-def test_a_bundle_from_a_newer_version_says_so(germs, tmp_path):
-    manifest = json.loads((germs.path / "manifest.json").read_text()) | {"format_version": 2, "new": 1}
-    (tmp_path / "manifest.json").write_text(json.dumps(manifest))
-    with pytest.raises(BundleError, match="newer jurystream"):
-        Bundle.open(tmp_path)
+def test_a_checkpoint_belongs_to_its_annotators_too(items):
+    examples = list(make_examples(items, TASKS, RECIPE))
+    nameless = [replace(x, votes=[vote._replace(annotator=None) for vote in x.votes]) for x in examples]
+    fit = RECIPE.encoders["main"]
+    assert fitting.run_name(fit, examples) != fitting.run_name(fit, nameless)
+
+
+def test_frequent_annotators_get_heads_and_naming_them_changes_the_score(base, plain, tmp_path, monkeypatch):
+    monkeypatch.setattr(learner_module, "OWN_HEAD_FROM", 50)
+    recipe = tiny.shrunk("germs", base, epochs=5, filler=0)
+    recipe = recipe.model_copy(update={"encoders": {"main": recipe.encoders["main"]}})
+    items = load_items([tiny.write_lines(tmp_path / "train.jsonl", tiny.germs_rows(200))], Reading())
+    bundle = train(recipe, items, [], tmp_path / "bundle", tmp_path)
+    assert list(bundle.stages["votes"].annotators) == [f"A00{seat}" for seat in range(5)]
+    # Only the first seat objects to "murky".
+    posts = [{"text": "the murky bus.", "annotators": panel} for panel in (["A000"], ["A004"], ["other"], [])]
+    with Moderator([bundle.path], cache_dir=plain.cache_dir) as moderator:
+        strict, lenient, unknown, average = (verdict.score for verdict in moderator.judge(posts))
+    assert strict > 0.5 > average > lenient
+    assert unknown == pytest.approx(average, abs=0.02)
+
+
+def test_a_fit_can_start_from_a_bundle_and_keeps_what_that_knew(base, deciding):
+    start = Start(bundle=str(deciding.path), encoder="small")
+    fit = tiny.shrunk("own", base).encoders["small"].model_copy(update={"start": start})
+    tasks = {stage: SCHEMES["binary"].tasks[stage] for stage in fit.stages}
+    examples = make_examples(tiny.deciding_items(8), tasks, RECIPE)
+    learner = Learner(plan_encoder("small", fit, tasks, examples), fit, tasks, examples)
+    torch.testing.assert_close(learner.export(), load_file(deciding.path / "small.safetensors"))
+    with pytest.raises(TrainingError, match="give the rank"):
+        Learner(learner.encoder, fit.model_copy(update={"rank": 4}), tasks, examples)

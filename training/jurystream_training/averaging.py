@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
-from jurystream.model.bundle import Encoder
+from jurystream.model.manifest import Encoder
 from jurystream_training.recipe import TrainingError
 
 

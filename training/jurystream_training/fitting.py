@@ -5,6 +5,7 @@ import random
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import astuple
 from itertools import islice
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from tqdm import tqdm
 
+from jurystream.model.bundle import Bundle
 from jurystream_training.examples import Example, epoch_of
 from jurystream_training.learner import Learner
 from jurystream_training.recipe import Fit
@@ -34,9 +36,11 @@ def best_device() -> tuple[torch.device, bool]:
 
 def run_name(fit: Fit, examples: Sequence[Example]) -> str:
     """Changes with the recipe and the data, so that a checkpoint never resumes another run."""
-    digest = hashlib.sha256(fit.model_dump_json().encode())
+    digest = hashlib.sha256(fit.model_dump_json(exclude={"pooling": {"second_look", "slice"}}).encode())
+    if fit.start:
+        digest.update(Bundle.read(fit.start.bundle).digest.encode())
     for example in examples:
-        digest.update(repr((example.text, example.share, sorted(example.targets.items()))).encode())
+        digest.update(repr(astuple(example)).encode())
     return digest.hexdigest()[:12]
 
 
@@ -94,7 +98,7 @@ def _resume(learner: Learner, optimiser: torch.optim.AdamW, checkpoint: Path) ->
 def fit_encoder(learner: Learner, examples: Sequence[Example], checkpoint: Path) -> None:
     fit, name = learner.fit, learner.encoder.name
     device, bfloat16 = best_device()
-    learner.to(device).train()
+    learner.prepare_for(device, bfloat16)
     optimiser = _optimiser(learner)
     steps = sum(1 for _ in _schedule(examples, fit))
     done = _resume(learner, optimiser, checkpoint)

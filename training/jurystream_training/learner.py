@@ -5,14 +5,17 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
+from safetensors.torch import load
 from torch import Tensor, nn
 from torch.nn import functional
 
-from jurystream.model.bundle import Encoder, Stage
+from jurystream.model.bundle import Bundle
+from jurystream.model.manifest import Base, Encoder, Stage
+from jurystream.schemes.binary import KINDS
+from jurystream.schemes.item import Task
 from jurystream_engine.network import Network, load_base
 from jurystream_engine.windows import Reader, by_length, pad
 from jurystream_training.examples import Example
-from jurystream_training.lessons import Lesson
 from jurystream_training.recipe import Fit, TrainingError
 
 OWN_HEAD_FROM = 500  # votes
@@ -36,8 +39,9 @@ class Lora(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         flat = inputs.flatten(0, -2)
-        change = LORA_SCALE * functional.linear(flat, self.lora_down)
-        return torch.addmm(self.frozen(flat), change, self.lora_up.T).unflatten(0, inputs.shape[:-1])
+        outputs, change = self.frozen(flat), functional.linear(flat, self.lora_down)
+        outputs.addmm_(change, self.lora_up.T.to(change.dtype), alpha=LORA_SCALE)
+        return outputs.unflatten(0, inputs.shape[:-1])
 
 
 class Head(nn.Module):
@@ -57,35 +61,36 @@ class Head(nn.Module):
         return functional.linear(pooled, matrix[:, :-1], matrix[:, -1])
 
 
-def _stage(name: str, lesson: Lesson, examples: Sequence[Example]) -> Stage:
+def _stage(name: str, task: Task, examples: Sequence[Example]) -> Stage:
     taught, langs, counts = set(), set(), Counter[str | None]()
     for example in examples:
         langs.add(example.lang)
         if name in example.targets:
             taught.add(example.lang)
-            counts.update(vote.annotator for vote in example.votes if lesson.single_votes)
+            counts.update(vote.annotator for vote in example.votes if task.single_votes)
     if not taught:
         raise TrainingError(f"the data has no rows for the stage {name}")
-    if lacking := lesson.multi_label and langs - taught:
+    if lacking := task.multi_label and name != KINDS and langs - taught:
         raise TrainingError(
             f"no row in {min(lacking)} has labels for {name}: give their gold file as --targets"
         )
     frequent = [(who, n) for who, n in counts.most_common(MOST_OWN_HEADS) if who and n >= OWN_HEAD_FROM]
     annotators = {who: round(n / counts.total(), 4) for who, n in sorted(frequent)}
-    return Stage(name=name, labels=lesson.labels, multi_label=lesson.multi_label, annotators=annotators)
+    return Stage(name=name, labels=task.labels, multi_label=task.multi_label, annotators=annotators)
 
 
-def plan_encoder(name: str, fit: Fit, lessons: dict[str, Lesson], examples: Sequence[Example]) -> Encoder:
-    stages = [_stage(stage, lessons[stage], examples) for stage in fit.stages]
-    return Encoder(name=name, base=fit.base, window=fit.window, stages=stages)
+def plan_encoder(name: str, fit: Fit, tasks: dict[str, Task], examples: Sequence[Example]) -> Encoder:
+    stages = [_stage(stage, tasks[stage], examples) for stage in fit.stages]
+    return Encoder(name=name, base=fit.base, window=fit.window, pooling=fit.pooling, stages=stages)
 
 
 class Learner(nn.Module):
-    def __init__(self, encoder: Encoder, fit: Fit, lessons: dict[str, Lesson], examples: Sequence[Example]):
+    def __init__(self, encoder: Encoder, fit: Fit, tasks: dict[str, Task], examples: Sequence[Example]):
         super().__init__()
+        assert isinstance(fit.base, Base)
         backbone, tokenizer = load_base(fit.base, fit.dropout)
-        self.encoder, self.fit, self.lessons = encoder, fit, lessons
-        self.reader = Reader(tokenizer, fit.window)
+        self.encoder, self.fit, self.tasks = encoder, fit, tasks
+        self.reader = Reader(tokenizer, encoder)
         if fit.rank:
             _adapt(backbone, fit)
         self.network = Network(backbone, encoder, fit.dropout)
@@ -103,12 +108,40 @@ class Learner(nn.Module):
         rare = {vote.annotator for example in examples for vote in example.votes if vote.annotator} - own
         self.rare = {who: index for index, who in enumerate(sorted(rare), 1)}
         self.biases = nn.Embedding.from_pretrained(torch.zeros(len(rare) + 1, 1), False, padding_idx=0)
+        if fit.start:
+            self._take_over(Bundle.read(fit.start.bundle), fit.start.encoder)
+
+    def _take_over(self, bundle: Bundle, name: str) -> None:
+        """Start from a fitted encoder: its adapters, and its shared heads for stages with the same labels."""
+        old = next((encoder for encoder in bundle.manifest.encoders if encoder.name == name), None)
+        if not old or old.base != self.fit.base:
+            raise TrainingError(f"the bundle {bundle.path} has no encoder {name} on this recipe's base")
+        tensors, weights = load(bundle.weights_of(old)), dict(self.network.named_parameters())
+        for key, tensor in tensors.items():
+            if not key.startswith("heads."):
+                if key not in weights or not weights[key].requires_grad or weights[key].shape != tensor.shape:
+                    raise TrainingError(f"to start from {name}, give the rank and frozen_layers that it had")
+                weights[key].data.copy_(tensor / LORA_SCALE if key.endswith("lora_up") else tensor)
+        for stage in self.encoder.stages:
+            if any((each.name, each.labels) == (stage.name, stage.labels) for each in old.stages):
+                weight, bias = (tensors[f"heads.{stage.name}.{part}"] for part in ("weight", "bias"))
+                shared = torch.cat([weight, bias[:, None]], 1)[: len(stage.labels)]
+                weights[f"heads.{stage.name}.shared"].data.copy_(shared)
+
+    def prepare_for(self, device: torch.device, bfloat16: bool) -> None:
+        """Frozen weights need no fp32 copy. On a CPU, fused attention's backward pass is the slower one."""
+        if device.type == "cpu":
+            self.network.backbone.set_attn_implementation("eager")
+        for weight in self.network.backbone.parameters():
+            if bfloat16 and not weight.requires_grad:
+                weight.data = weight.data.bfloat16()
+        self.to(device).train()
 
     def read(self, examples: Sequence[Example]) -> tuple[dict[str, Tensor], Tensor, Tensor]:
         """Each stage's logits, the strength, and the share of the weight that did not fall on filler."""
         device = self.biases.weight.device
         windows = self.reader.windows([example.text for example in examples])
-        batches = list(by_length(windows, budget=4096, waste=64))
+        batches = list(by_length(windows, budget=2048, waste=96))
         outputs = [self.network(*(torch.from_numpy(x).to(device) for x in pad(batch))) for batch in batches]
         logits, strengths = (torch.cat([output[part] for output in outputs]).float() for part in (0, 1))
         windows = [window for batch in batches for window in batch]
@@ -138,7 +171,7 @@ class Learner(nn.Module):
         total = total - AIM_WEIGHT * (shares * aims.clamp(1e-4).log()).sum()
         for stage in self.encoder.stages:
             if rows := [row for row, example in enumerate(batch) if stage.name in example.targets]:
-                loss = self._vote_loss if self.lessons[stage.name].single_votes else self._share_loss
+                loss = self._vote_loss if self.tasks[stage.name].single_votes else self._share_loss
                 losses = loss(stage, logits[stage.name][rows], [batch[row] for row in rows])
                 weights = losses.new_tensor([batch[row].targets[stage.name].weight for row in rows])
                 total = total + self.fit.stages[stage.name] * (losses * weights).sum()

@@ -1,54 +1,64 @@
-"""The screen: a small encoder that learns from the votes, and from the full model on ordinary posts."""
+"""The screen: a cheap model that learns from the full one, and the gate below which it answers alone."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import asyncio
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 
 import numpy as np
 
-from jurystream.datasets.item import Item
 from jurystream.model.bundle import Bundle
-from jurystream.questions import NO, YES, germs_spread
-from jurystream.systems.jury import jury
+from jurystream.model.manifest import SCREEN, Manifest
+from jurystream.moderation.actions import scores_of
+from jurystream.schemes.binary import KINDS
+from jurystream.schemes.item import Item
+from jurystream.systems import DEFAULT
+from jurystream.systems.stages import Case, Stages
+from jurystream_training.examples import encoder_text
 from jurystream_training.fitting import BLOCK
-from jurystream_training.hearing import Hearing, hear
-from jurystream_training.tuning import task_scores
+from jurystream_training.held_out import Fitted, HeldOut, but
 
-# The aims are 97% kept and a cost of 0.005 on new data. A gate fitted right at them would miss half the time.
-KEPT = 0.985
-COST = 0.003
+COST = 0.003  # on a shared task's score
 NEAR = 0.85  # of the review threshold. Posts that are nearly flagged count too, since flagged ones are few
 
 
-def model_labelled(items: Sequence[Item], teacher: Bundle) -> Iterator[Item]:
-    """Unlabelled posts, with the full model's vote shares in the place of a panel's."""
-    [encoder] = teacher.manifest.encoders
+def model_labelled(items: Sequence[Item], teacher: Bundle) -> Iterator[tuple[Item, int]]:
+    """Posts with the full model's shares in the place of a panel's, and each one's strongest passage."""
+
+    async def label(block: Sequence[Item]) -> list[tuple[Item, int]]:
+        stages = Stages(teacher, block[0].source, Fitted(teacher).infer)
+        cases = [Case(item.post, encoder_text(item, teacher.manifest.emoji_language)) for item in block]
+        details = {stage: await stages.shares(stage, cases) for stage in stages.scheme.details}
+        spreads = stages.scheme.expected(stages.source, await stages.panel_shares(cases), details)
+        found = zip(block, cases, spreads, await scores_of(cases, stages), strict=True)
+        return [
+            (replace(item, soft=soft | {KINDS: kinds or {}}, share=score, votes=[]), stages.evidence(case)[0])
+            for item, case, soft, (score, kinds) in found
+        ]
+
     for start in range(0, len(items), BLOCK):
-        block = items[start : start + BLOCK]
-        shares = Hearing(teacher, block, hear(encoder, teacher.path, block)).shares("votes", {})
-        for item, row in zip(block, shares.tolist(), strict=True):
-            german = teacher.manifest.scheme == "germs"
-            soft = germs_spread(row) if german else {"sexist": {NO: row[0], YES: row[1]}}
-            yield replace(item, soft=soft, votes=[])
+        yield from asyncio.run(label(items[start : start + BLOCK]))
 
 
-def fit_gate(voted: Hearing, ordinary: Hearing | None, thresholds: Mapping[str, float]) -> float:
+def fit_gate(voted: HeldOut, ordinary: HeldOut | None, manifest: Manifest, keeps: float) -> float:
     """The highest score below which the screen may answer for the full model. 0: never."""
-    review = voted.bundle.manifest.actions.review
+    review = manifest.actions.review
     limit = review * NEAR
-    for hearing, flagged_from in product(filter(None, (voted, ordinary)), (review, review * NEAR)):
-        flagged = 1 - hearing.shares("votes", thresholds)[:, 0] >= flagged_from
-        if flagged.any():
-            limit = min(limit, np.quantile(1 - hearing.shares("screen", thresholds)[flagged, 0], 1 - KEPT))
-    full = task_scores(voted, voted.run(jury, thresholds))
-    for gate in np.linspace(limit, 0, 20, endpoint=False).round(4).tolist():
-        scores = task_scores(voted, voted.run(jury, {**thresholds, "screen.clear_below": gate}))
-        if all((full[task] - scores[task]) * (-1 if task == "subtask2" else 1) <= COST for task in full):
+    for held in filter(None, (voted, ordinary)):
+        full, screen = held.scores(manifest), held.scores(manifest, SCREEN)
+        for lang, flagged_from in product(set(held.langs), (review, review * NEAR)):
+            if (flagged := (full >= flagged_from) & (held.langs == lang)).any():
+                limit = min(limit, np.quantile(screen[flagged], 1 - keeps))
+    best = voted.scheme.merit(voted.task_scores(manifest, DEFAULT))
+    for gate in np.linspace(limit, 0, 20, endpoint=False).round(5).tolist():
+        gated = but(manifest, gates=but(manifest.gates, clear_below=gate))
+        merit = voted.scheme.merit(voted.task_scores(gated, DEFAULT, screen=True))
+        if all(best[task] - merit[task] <= COST for task in best):
             return float(gate)
     return 0.0
 
 
-def gate_figures(hearing: Hearing, thresholds: Mapping[str, float]) -> dict[str, float]:
-    cleared = 1 - hearing.shares("screen", thresholds)[:, 0] < thresholds["screen.clear_below"]
-    flagged = 1 - hearing.shares("votes", thresholds)[:, 0] >= hearing.bundle.manifest.actions.review
+def figures(held: HeldOut, manifest: Manifest) -> dict[str, float]:
+    cleared = held.scores(manifest, SCREEN) < manifest.gates.clear_below
+    flagged = held.scores(manifest) >= manifest.actions.review
     return {"cleared": cleared.mean(), "kept": 1 - (cleared & flagged).sum() / max(flagged.sum(), 1)}

@@ -1,18 +1,32 @@
-"""The training and validation parts of a recipe's data."""
+"""A recipe's data, in its parts."""
 
 import hashlib
+import json
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
-from jurystream.datasets.exist import is_held_out_meme
-from jurystream.datasets.item import Item
-from jurystream.datasets.shelf import Shelf
+from jurystream.datasets.disk_list import DiskList
 from jurystream.model.text import prepare
 from jurystream.moderation.language import language_code, language_of
+from jurystream.schemes.exist.files import is_held_out_meme
+from jurystream.schemes.item import Item
 from jurystream_training.examples import encoder_text
 from jurystream_training.recipe import Recipe, TrainingError
+from jurystream_training.sources import ORDINARY, read_sources
 
 MOST_HELD_OUT = 5000
+UNLABELLED_HELD_OUT = 0.25  # flagged posts are rare among them
+
+
+@dataclass
+class Parts:
+    training: DiskList[Item]
+    validation: list[Item]
+    unlabelled: DiskList[Item]  # for a screen to learn the full model's scores on
+    unlabelled_held_out: list[Item]
+    test: list[Item] = field(default_factory=list)  # never read by training
 
 
 def held_out(item: Item, share: float) -> bool:
@@ -20,12 +34,12 @@ def held_out(item: Item, share: float) -> bool:
     return int.from_bytes(hashlib.sha256(item.post.text.encode()).digest()[:4]) / 2**32 < share
 
 
-def set_aside(items: Iterable[Item], share: float) -> tuple[Shelf[Item], list[Item]]:
+def set_aside(items: Iterable[Item], share: float) -> tuple[DiskList[Item], list[Item]]:
     """The part to fit on, and the part held out. Only the second is in memory, so it has a limit."""
-    everything = Shelf(item for item in items if encoder_text(item))
+    everything = DiskList(item for item in items if encoder_text(item))
     share = min(share, MOST_HELD_OUT / max(len(everything), 1))
     return (
-        Shelf(item for item in everything if not held_out(item, share)),
+        DiskList(item for item in everything if not held_out(item, share)),
         [item for item in everything if held_out(item, share)],
     )
 
@@ -45,12 +59,46 @@ def _usable(items: Iterable[Item], recipe: Recipe) -> Iterator[Item]:
         yield replace(item, post=item.post.model_copy(update={"lang": lang}))
 
 
-def split(items: Sequence[Item], recipe: Recipe) -> tuple[Shelf[Item], list[Item]]:
-    training, validation = set_aside(_usable(items, recipe), recipe.validation_share)
-    for part, name in ((training, "training"), (validation, "validation")):
+def split(
+    recipe: Recipe, items: Sequence[Item], unlabelled: Iterable[Item] = (), folders: Sequence[Path] = ()
+) -> Parts:
+    """Where there are items, only they validate. The recipe's sources are then mixed into training."""
+    parts = Parts(
+        *set_aside(_usable(items, recipe), recipe.validation_share),
+        *set_aside(unlabelled, UNLABELLED_HELD_OUT),
+    )
+    if items:
+        _check_both_labels(parts, len(items))
+    for part, item in read_sources(recipe.sources, folders):
+        if part == "training":
+            (parts.unlabelled if item.share is None else parts.training).put(item)
+        elif part == "test":
+            parts.test.append(item)
+        elif not items and encoder_text(item):
+            (parts.unlabelled_held_out if item.share is None else parts.validation).append(item)
+    if not items:
+        _check_both_labels(parts, len(parts.training) + len(parts.validation))
+    return parts
+
+
+def _check_both_labels(parts: Parts, total: int) -> None:
+    for part, name in ((parts.training, "training"), (parts.validation, "validation")):
         if len({(item.share or 0) > 0.5 for item in part}) < 2:
             raise TrainingError(
-                f"the {name} part ({len(part)} of {len(items)} posts) needs posts voted sexist and posts "
+                f"the {name} part ({len(part)} of {total} posts) needs posts voted sexist and posts "
                 "voted not sexist: give more data, and check --votes-column"
             )
-    return training, validation
+
+
+def write_tests(items: Iterable[Item], folder: Path) -> None:
+    """The sources' test rows, as files for `replay`."""
+    files = defaultdict(list)
+    for item in items:
+        row = item.post.model_dump(include={"id", "text", "lang"})
+        if ORDINARY in item.post.meta:
+            files[f"{ORDINARY}-{item.post.lang}"].append(row)
+        elif item.share is not None:
+            files[item.origin].append(row | {"sexist": item.share > 0.5})
+    for name, rows in files.items():
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / f"{name}.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))

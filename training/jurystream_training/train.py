@@ -1,118 +1,112 @@
 """From a recipe and its data to a bundle: fit each encoder, choose thresholds, and export."""
 
 import hashlib
+import random
 import sys
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
-import numpy as np
 import torch
 from safetensors.torch import load_file, save
 
-from jurystream.datasets.item import Item
-from jurystream.evaluation import moderation
-from jurystream.model.bundle import Bundle, Encoder, Manifest
-from jurystream.systems import SYSTEMS, VOTE_STAGES, systems_of
-from jurystream_training import screening
+from jurystream.datasets.disk_list import DiskList
+from jurystream.model.bundle import Bundle
+from jurystream.model.manifest import (
+    SCREEN,
+    Encoder,
+    Gates,
+    Manifest,
+    Ngrams,
+    Provenance,
+    Unsure,
+    later_encoders,
+)
+from jurystream.schemes import SCHEMES
+from jurystream.schemes.item import Item
+from jurystream.schemes.scheme import VOTES
+from jurystream.systems import needed_stages, open_bundle
+from jurystream_training import choosing, screening
 from jurystream_training.averaging import average
-from jurystream_training.calibration import calibrate_panel, calibrate_votes
-from jurystream_training.examples import make_examples
+from jurystream_training.examples import encoder_text, examples_of, make_examples, showings
 from jurystream_training.fitting import fit_encoder, run_name
-from jurystream_training.hearing import Hearing, hear
+from jurystream_training.held_out import HeldOut, but
 from jurystream_training.learner import Learner, plan_encoder
-from jurystream_training.lessons import LESSONS
+from jurystream_training.ngram_fitting import fit_ngrams
 from jurystream_training.recipe import Recipe, TrainingError
-from jurystream_training.split import set_aside, split
-from jurystream_training.tuning import task_scores, tune
-from jurystream_training.variants import VARIANT, choose_rows
-
-ORDINARY_HELD_OUT = 0.25  # flagged posts are rare among them
+from jurystream_training.rivals import VARIANT, better_variants, final_names
+from jurystream_training.split import Parts, split, write_tests
 
 
 def train(
     recipe: Recipe,
     items: Sequence[Item],
-    ordinary: Iterable[Item],
+    unlabelled: Iterable[Item],
     out: Path,
     work: Path,
     keep: Bundle | None = None,
+    folders: Sequence[Path] = (),
 ) -> Bundle:
     """With `keep`, fit on all the data, average with that bundle, and take its thresholds and screen."""
     _check(recipe, out, keep)
-    training, validation = split(items, recipe)
-    ordinary, ordinary_held = set_aside(ordinary, ORDINARY_HELD_OUT)
-    screen = next((name for name, fit in recipe.encoders.items() if "screen" in fit.stages), None)
-    if ordinary and (keep or not screen):
+    unlabelled = DiskList(unlabelled)
+    screen = next((name for name, fit in recipe.encoders.items() if SCREEN in fit.stages), None)
+    if unlabelled and (keep or not screen):
         raise TrainingError("--unlabelled is for fitting a screen, and this run fits none")
-    if screen and not keep and not ordinary:
+    parts = split(recipe, items, unlabelled, folders)
+    if screen and not keep and not parts.unlabelled:
         print("With no --unlabelled posts, the screen is not checked on ordinary traffic", file=sys.stderr)
     work.mkdir(parents=True, exist_ok=True)
     out.mkdir(parents=True, exist_ok=True)
+    write_tests(parts.test, work / "test")
     encoders = [
-        _fit(recipe, name, chain(training, validation if keep else []), work)
+        _fit(recipe, name, chain(parts.training, parts.validation if keep else []), work)
         for name in recipe.encoders
         if name != screen
     ]
     if keep:
         return _with_choices_of(keep, recipe, encoders, work, out)
+
+    manifest = _manifest(recipe, encoders)
+    winners = []
+    if any(stage.endswith(VARIANT) for fit in recipe.encoders.values() for stage in fit.stages):
+        winners = better_variants(_by_source(Bundle(work, manifest), parts.validation), manifest)
+    manifest = _manifest(recipe, _export(encoders, winners, work, work / "final"), winners)
+    bundle = Bundle(work / "final", manifest)
+    voted, ordinary = _by_source(bundle, parts.validation), None
+    manifest = choosing.choose(recipe, voted, manifest)
     if screen:
-        teacher = [encoder for encoder in encoders if any(stage.name == "votes" for stage in encoder.stages)]
-        labelled = screening.model_labelled(ordinary, Bundle(work, _manifest(recipe, teacher)))
-        encoders.append(_fit(recipe, screen, chain(training, labelled), work))
-
-    logits = _logits(encoders, work, validation)
-    names = choose_rows(LESSONS[recipe.scheme], validation, logits)
-    bundle = Bundle(out, _manifest(recipe, _export(encoders, names, work, out)))
-    hearings = {}
-    for source in sorted({_kind(item, recipe) for item in validation}):
-        rows = [row for row, item in enumerate(validation) if _kind(item, recipe) == source]
-        own = {final: logits[stage][rows] for stage, final in names.items()}
-        hearings[source] = Hearing(bundle, [validation[row] for row in rows], own)
-    usual = None
-    if ordinary_held and "screen" in bundle.stages:
-        usual = Hearing(bundle, ordinary_held, _logits(encoders, work, ordinary_held))
-    thresholds, scores = _decide(hearings, usual)
-    thresholds |= {stage: 1.0 for stage in names if stage.endswith(VARIANT)}  # for a refit to choose alike
-    return _write(bundle.manifest, out, thresholds, scores)
-
-
-def _with_choices_of(keep: Bundle, recipe: Recipe, encoders: list[Encoder], work: Path, out: Path) -> Bundle:
-    """The screen is not fitted again, since its gate holds for those very weights."""
-    chosen = (name + VARIANT * (name + VARIANT in keep.manifest.thresholds) for name in keep.stages)
-    fitted = _export(encoders, {name: name.removesuffix(VARIANT) for name in chosen}, work, out)
-    final = []
-    for old in keep.manifest.encoders:
-        encoder = next((each for each in fitted if each.name == old.name), old)
-        tensors = load_file(keep.path / old.weights)
-        if encoder is not old:
-            tensors = average(encoder, load_file(out / encoder.weights), old, tensors)
-        final.append(_save(encoder, tensors, out))
-    manifest = _manifest(recipe, final).model_copy(update={"actions": keep.manifest.actions})
-    return _write(manifest, out, keep.manifest.thresholds, {})
-
-
-def _kind(item: Item, recipe: Recipe) -> str:
-    return "meme_" if recipe.scheme == "exist" and item.source == "memes" else ""
+        fitted = _fit_screen(recipe, screen, parts, replace(bundle, manifest=manifest))
+        bundle = replace(bundle, manifest=but(manifest, encoders=[*manifest.encoders, fitted]))
+        voted = _by_source(bundle, parts.validation)
+        ordinary = HeldOut(bundle, parts.unlabelled_held_out) if parts.unlabelled_held_out else None
+        manifest = choosing.choose_screen(recipe, voted[0], ordinary, bundle.manifest)
+    for encoder in manifest.encoders:
+        (out / encoder.weights).write_bytes(bundle.weights_of(encoder))
+    provenance = but(manifest.provenance, validation=choosing.figures(voted, ordinary, manifest))
+    Bundle(out, but(manifest, provenance=provenance)).write()
+    return open_bundle(out)
 
 
 def _check(recipe: Recipe, out: Path, keep: Bundle | None) -> None:
-    stages = [stage for fit in recipe.encoders.values() for stage in fit.stages]
-    if unknown := set(stages) - LESSONS[recipe.scheme].keys():
-        raise TrainingError(
-            f"{min(unknown)} is no stage; {recipe.scheme} has {', '.join(LESSONS[recipe.scheme])}"
-        )
-    if missing := set(VOTE_STAGES[recipe.scheme]) - set(stages):
-        raise TrainingError(f"every {recipe.scheme} bundle needs the stage {min(missing)}")
-    if len(set(stages)) < len(stages):
-        raise TrainingError("a stage is listed under two encoders")
-    if any("screen" in fit.stages and len(fit.stages) > 1 for fit in recipe.encoders.values()):
-        raise TrainingError("the screen needs an encoder of its own")
+    scheme = SCHEMES[recipe.scheme]
+    stages = {stage for fit in recipe.encoders.values() for stage in fit.stages}
+    if unknown := stages - scheme.tasks.keys():
+        raise TrainingError(f"{min(unknown)} is no stage; {scheme.name} has {', '.join(scheme.tasks)}")
+    if missing := needed_stages(scheme) - stages:
+        raise TrainingError(f"every {scheme.name} bundle needs the stage {min(missing)}")
+    for name, fit in recipe.encoders.items():
+        screens = [stage.startswith(SCREEN) for stage in fit.stages]
+        if (any(screens) or isinstance(fit.base, Ngrams)) and not (all(screens) and SCREEN in fit.stages):
+            raise TrainingError(
+                f"{name}: the screen needs an encoder of its own, and n-grams are for it alone"
+            )
     if keep and keep.stages.keys() != {stage.removesuffix(VARIANT) for stage in stages}:
         raise TrainingError(f"{keep.path} has other stages than the recipe, so its thresholds don't apply")
-    if keep and {e.name: e.base for e in keep.manifest.encoders} != {
-        n: f.base for n, f in recipe.encoders.items()
-    }:
+    bases = {name: fit.base for name, fit in recipe.encoders.items()}
+    if keep and {encoder.name: encoder.base for encoder in keep.manifest.encoders} != bases:
         raise TrainingError(f"{keep.path} has other encoders than the recipe, so the two cannot be averaged")
     if keep and keep.path == out.resolve():
         raise TrainingError(f"a refit would overwrite {keep.path}: give another folder as --out")
@@ -122,26 +116,70 @@ def _check(recipe: Recipe, out: Path, keep: Bundle | None) -> None:
 
 def _fit(recipe: Recipe, name: str, items: Iterable[Item], work: Path) -> Encoder:
     fit = recipe.encoders[name]
-    lessons = {stage: LESSONS[recipe.scheme][stage] for stage in fit.stages}
-    examples = make_examples(items, lessons)
+    tasks = {stage: SCHEMES[recipe.scheme].tasks[stage] for stage in fit.stages}
+    examples = make_examples(items, tasks, recipe)
     torch.manual_seed(fit.seed)
-    learner = Learner(plan_encoder(name, fit, lessons, examples), fit, lessons, examples)
+    learner = Learner(plan_encoder(name, fit, tasks, examples), fit, tasks, examples)
     fit_encoder(learner, examples, work / f"{name}-{run_name(fit, examples)}.checkpoint")
     return _save(learner.encoder, learner.export(), work)
 
 
-def _save(encoder: Encoder, tensors: dict[str, torch.Tensor], folder: Path) -> Encoder:
-    weights = save(tensors)
+def _fit_screen(recipe: Recipe, name: str, parts: Parts, teacher: Bundle) -> Encoder:
+    """A transformer learns from the teacher only where there are no votes. N-grams always do."""
+    fit = recipe.encoders[name]
+    if not isinstance(fit.base, Ngrams):
+        labelled = (item for item, _ in screening.model_labelled(parts.unlabelled, teacher))
+        return _fit(recipe, name, chain(parts.training, labelled), teacher.path)
+    tasks = {stage: SCHEMES[recipe.scheme].tasks[stage] for stage in fit.stages}
+    rng = random.Random(fit.seed)
+    drawn = (
+        item for item in parts.training if rng.random() < fit.epochs * showings(item, item.post.text, recipe)
+    )
+    posts = DiskList(item for item in chain(drawn, parts.unlabelled) if encoder_text(item))
+    examples = [
+        replace(example, own=range(at, at + 1))
+        for item, at in screening.model_labelled(posts, teacher)
+        for example in examples_of([item], tasks, recipe)
+    ]
+    return _save(
+        plan_encoder(name, fit, tasks, examples), fit_ngrams(fit.base, examples, tasks), teacher.path
+    )
+
+
+def _with_choices_of(keep: Bundle, recipe: Recipe, encoders: list[Encoder], work: Path, out: Path) -> Bundle:
+    """The screen is not fitted again, since its gate holds for those very weights."""
+    fitted, final = _export(encoders, keep.manifest.provenance.choices, work, out), []
+    for old in keep.manifest.encoders:
+        encoder = next((each for each in fitted if each.name == old.name), old)
+        tensors = load_file(keep.path / old.weights)
+        if encoder is not old:
+            tensors = average(encoder, load_file(out / encoder.weights), old, tensors)
+        final.append(_save(encoder, tensors, out))
+    chosen = {
+        name: getattr(keep.manifest, name) for name in ("calibration", "gates", "actions", "parameters")
+    }
+    Bundle(out, but(_manifest(recipe, final, keep.manifest.provenance.choices), **chosen)).write()
+    return open_bundle(out)
+
+
+def _by_source(bundle: Bundle, items: Sequence[Item]) -> list[HeldOut]:
+    """Posts whose sources share their stages stay together."""
+    scheme, alike = SCHEMES[bundle.manifest.scheme], defaultdict(list)
+    for item in items:
+        alike[scheme.own_name(VOTES, item.source)].append(item)
+    return [HeldOut(bundle, alike[votes]) for votes in sorted(alike, key=lambda votes: votes != VOTES)]
+
+
+def _save(encoder: Encoder, tensors: Mapping[str, torch.Tensor], folder: Path) -> Encoder:
+    weights = save(dict(tensors))
+    folder.mkdir(exist_ok=True)
     (folder / encoder.weights).write_bytes(weights)
-    return encoder.model_copy(update={"sha256": hashlib.sha256(weights).hexdigest()})
+    return but(encoder, sha256=hashlib.sha256(weights).hexdigest())
 
 
-def _logits(encoders: Sequence[Encoder], work: Path, items: Sequence[Item]) -> dict[str, np.ndarray]:
-    return {stage: logits for encoder in encoders for stage, logits in hear(encoder, work, items).items()}
-
-
-def _export(encoders: Sequence[Encoder], names: Mapping[str, str], work: Path, out: Path) -> list[Encoder]:
-    """Write the weights of the stages in `names`, under their final names."""
+def _export(encoders: Sequence[Encoder], winners: Sequence[str], work: Path, out: Path) -> list[Encoder]:
+    """Write the weights, with one of each pair of rival stages, under the plain name."""
+    names = final_names([stage.name for encoder in encoders for stage in encoder.stages], winners)
     exported = []
     for encoder in encoders:
         tensors = load_file(work / encoder.weights)
@@ -150,50 +188,15 @@ def _export(encoders: Sequence[Encoder], names: Mapping[str, str], work: Path, o
             for stage in kept:
                 for part in ("weight", "bias"):
                     tensors[f"heads.{names[stage.name]}.{part}"] = heads[f"heads.{stage.name}.{part}"]
-            stages = [stage.model_copy(update={"name": names[stage.name]}) for stage in kept]
-            exported.append(_save(encoder.model_copy(update={"stages": stages}), tensors, out))
+            stages = [but(stage, name=names[stage.name]) for stage in kept]
+            exported.append(_save(but(encoder, stages=stages), tensors, out))
     return exported
 
 
-def _manifest(recipe: Recipe, encoders: list[Encoder]) -> Manifest:
-    about = recipe.model_dump(include={"name", "scheme", "languages", "data", "terms", "actions"})
-    return Manifest(encoders=encoders, **about)
-
-
-def _decide(
-    hearings: Mapping[str, Hearing], ordinary: Hearing | None
-) -> tuple[dict[str, float], dict[str, float]]:
-    """All thresholds, and the validation scores that they give."""
-    thresholds: dict[str, float] = {}
-    scores: dict[str, float] = {}
-    for kind, hearing in hearings.items():
-        print(f"Fitting thresholds on {len(hearing.items)} held-out posts", file=sys.stderr)
-        bundle = hearing.bundle
-        thresholds |= calibrate_votes(hearing, f"{kind}votes")
-        if bundle.manifest.scheme == "germs":
-            thresholds |= calibrate_panel(hearing, thresholds)
-        for system in systems_of(bundle):
-            thresholds |= tune(hearing, system, thresholds)
-            found = task_scores(hearing, hearing.run(SYSTEMS[system], thresholds))
-            scores |= {f"{system}.{task}": score for task, score in found.items()}
-        score = 1 - hearing.shares(f"{kind}votes", thresholds)[:, 0]
-        shares = np.array([item.share for item in hearing.items])
-        scores[f"{kind}votes.calibration_error"] = moderation.calibration(score, shares)["error"]
-        for action, threshold in bundle.manifest.actions:
-            caught = moderation.catch(score >= threshold, shares)
-            scores |= {f"{kind}{action}.{name}": value for name, value in caught.items() if value is not None}
-        if "screen" in bundle.stages:
-            thresholds |= calibrate_votes(hearing, "screen")
-            thresholds["screen.clear_below"] = screening.fit_gate(hearing, ordinary, thresholds)
-            for name, posts in (("voted", hearing), ("ordinary", ordinary)):
-                figures = screening.gate_figures(posts, thresholds) if posts else {}
-                scores |= {f"screen.{name}.{figure}": value for figure, value in figures.items()}
-    return thresholds, {name: round(float(score), 4) for name, score in scores.items()}
-
-
-def _write(
-    manifest: Manifest, out: Path, thresholds: dict[str, float], validation: dict[str, float]
-) -> Bundle:
-    manifest = manifest.model_copy(update={"thresholds": thresholds, "validation": validation})
-    (out / "manifest.json").write_text(manifest.model_dump_json(indent=1) + "\n", "utf-8")
-    return Bundle.open(out)
+def _manifest(recipe: Recipe, encoders: list[Encoder], choices: Sequence[str] = ()) -> Manifest:
+    return Manifest(
+        encoders=encoders,
+        gates=Gates(unsure={name: recipe.unsure.get(name, Unsure()) for name in later_encoders(encoders)}),
+        provenance=Provenance(data=recipe.data, terms=recipe.terms, choices=list(choices)),
+        **recipe.model_dump(include={"name", "scheme", "languages", "emoji_language", "actions"}),
+    )

@@ -9,25 +9,21 @@ from typing import Self
 import numpy as np
 from tokenizers import Tokenizer
 
-from jurystream.model.bundle import BundleError, Encoder
+from jurystream.model.bundle import BundleError
+from jurystream.model.manifest import Encoder, SecondLook
 from jurystream.model.readout import Readout, probabilities
 from jurystream_engine.runners import Runner, candidates
 from jurystream_engine.windows import Reader, Window, by_length, pad
 
 # Probabilities must stay within 0.02 of fp32. A few probes show less than the worst case, hence less here.
 PROBE_TOLERANCE = 0.015
-SECOND_PASSAGE = 0.3  # the weight from which a neighbour joins the evidence
-# The second look. Strengths are log odds of a sexist vote.
-SUSPECT_FROM = -2.0  # a window's strength
-RUNNER_UP = 0.2  # the weight from which the second strongest passage gets one too
-MOST_OF_WINDOW = 0.35  # a passage that fills more of its window is not hidden in it
-CONTEXT_MAY_EXCUSE = 0.6  # how much strength its neighbours may take from a passage
 
 
 class Engine:
     def __init__(self, encoder: Encoder, tokenizer: Tokenizer, runner: Runner) -> None:
         self.encoder = encoder
-        self.reader = Reader(tokenizer, encoder.window)
+        self.reader = Reader(tokenizer, encoder)
+        self.pooling = encoder.pooling
         self.runner = runner
 
     @classmethod
@@ -50,13 +46,14 @@ class Engine:
 
     def read(self, texts: Sequence[str], second_look: bool = True) -> Readout:
         """Read each text in context, then its suspect passages alone, so that padding cannot hide them."""
+        look = self.pooling.second_look
         windows, weights, rows = self._run(self.reader.windows(texts))
-        whole = rows.merge(np.array([window.post for window in windows]))
+        whole = rows.merge(np.array([window.post for window in windows]), self.pooling.window_sharpness)
         suspects = {
             (window.post, passage)
             for window, shares, strength in zip(windows, weights, rows.strength[:, 0], strict=True)
-            if second_look and strength >= SUSPECT_FROM
-            for passage in _suspects(window, shares)
+            if second_look and strength >= look.suspect_from
+            for passage in _suspects(window, shares, look)
         }
         return self._second_look(texts, whole, sorted(suspects)) if suspects else whole
 
@@ -65,13 +62,14 @@ class Engine:
         lines = {post: texts[post].split("\n") for post in {post for post, _ in suspects}}
         windows, _, alone = self._run(self.reader.windows([lines[post][at] for post, at in suspects]))
         posts, passages = np.array([suspects[window.post] for window in windows], np.int32).T
-        excused = CONTEXT_MAY_EXCUSE / np.maximum(alone.strength - whole.strength[posts], CONTEXT_MAY_EXCUSE)
+        excuse = self.pooling.second_look.excuse
+        excused = excuse / np.maximum(alone.strength - whole.strength[posts], excuse)
         raised = Readout(
             alone.logits + excused * (whole.logits[posts] - alone.logits),
-            alone.strength - CONTEXT_MAY_EXCUSE,
+            alone.strength - excuse,
             np.c_[passages, passages],
         )
-        return Readout.join([whole, raised]).merge(np.r_[: len(texts), posts])
+        return Readout.join([whole, raised]).merge(np.r_[: len(texts), posts], self.pooling.window_sharpness)
 
     def _run(self, unsorted: list[Window]) -> tuple[list[Window], list[list[float]], Readout]:
         """The windows in the order that they ran, the weights of their pieces, and a row for each."""
@@ -84,7 +82,10 @@ class Engine:
             weights += batch_weights.tolist()
             logits.append(batch_logits)
             strengths.append(batch_strengths)
-        evidence = np.array(list(map(_evidence, windows, weights)), np.int32)
+        evidence = np.array(
+            [_evidence(*pair, self.pooling.neighbour) for pair in zip(windows, weights, strict=True)],
+            np.int32,
+        )
         return windows, weights, Readout(np.concatenate(logits), np.concatenate(strengths)[:, None], evidence)
 
     def probabilities(self, texts: Sequence[str]) -> np.ndarray:
@@ -94,17 +95,17 @@ class Engine:
         return np.concatenate([head.reshape(len(texts), -1) for head in heads], axis=1)
 
 
-def _suspects(window: Window, weights: list[float]) -> list[int]:
+def _suspects(window: Window, weights: list[float], look: SecondLook) -> list[int]:
     """The strongest passage or two, where most of the window is other text."""
     best, *others = sorted(range(len(window.passages)), key=weights.__getitem__, reverse=True)
-    pieces = [best, *(piece for piece in others[:1] if weights[piece] >= RUNNER_UP)]
-    most = MOST_OF_WINDOW * sum(window.lengths)
+    pieces = [best, *(piece for piece in others[:1] if weights[piece] >= look.runner_up)]
+    most = look.most_of_window * sum(window.lengths)
     return [window.passages[piece] for piece in pieces if window.lengths[piece] <= most]
 
 
-def _evidence(window: Window, weights: list[float]) -> tuple[int, int]:
+def _evidence(window: Window, weights: list[float], neighbour: float) -> tuple[int, int]:
     """The strongest passage, with a neighbour that weighs nearly as much."""
     pieces = range(len(window.passages))
     best = max(pieces, key=weights.__getitem__)
-    near = [piece for piece in pieces if abs(piece - best) == 1 and weights[piece] >= SECOND_PASSAGE]
+    near = [piece for piece in pieces if abs(piece - best) == 1 and weights[piece] >= neighbour]
     return window.passages[best], window.passages[max(near, key=weights.__getitem__, default=best)]

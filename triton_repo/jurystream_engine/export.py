@@ -1,6 +1,5 @@
 """Merge a bundle's encoder into its base model and compile it. It needs torch, so it runs as a child."""
 
-import hashlib
 import json
 import shutil
 import sys
@@ -10,7 +9,8 @@ from pathlib import Path
 import torch
 
 from jurystream.errors import JurystreamError
-from jurystream.model.bundle import Bundle, BundleError, Encoder
+from jurystream.model.bundle import Bundle
+from jurystream.model.manifest import Encoder
 from jurystream_engine.engine import Engine
 from jurystream_engine.network import load_network
 from jurystream_engine.runners import import_openvino
@@ -29,11 +29,9 @@ PROBES = [
 ]
 
 
-def export(encoder: Encoder, bundle: Path, target: Path) -> None:
-    weights = bundle / encoder.weights
-    if not weights.is_file() or hashlib.sha256(weights.read_bytes()).hexdigest() != encoder.sha256:
-        raise BundleError(f"{weights} is missing, or is not the file that its manifest describes")
-    network, tokenizer = load_network(encoder, bundle)
+def export(encoder: Encoder, bundle: Bundle, target: Path) -> None:
+    weights = bundle.weights_of(encoder)
+    network, tokenizer = load_network(encoder, bundle.path)
     reference = Engine(encoder, tokenizer, TorchRunner(network))
     # Any size of 1 in the example would be taken for a constant.
     example = tuple(map(torch.from_numpy, pad(reference.reader.windows(["a\nb\nc", "d"]))))
@@ -48,7 +46,7 @@ def export(encoder: Encoder, bundle: Path, target: Path) -> None:
     draft.mkdir(parents=True)
     openvino.save_model(model, draft / "network.xml", compress_to_fp16=False)
     tokenizer.save(str(draft / "tokenizer.json"))
-    shutil.copyfile(weights, draft / encoder.weights)
+    (draft / encoder.weights).write_bytes(weights)
     about = {
         "encoder": encoder.model_dump(),
         "probes": PROBES,
@@ -61,6 +59,7 @@ def export(encoder: Encoder, bundle: Path, target: Path) -> None:
 if __name__ == "__main__":
     try:
         for folder, name, compiled in json.loads(sys.argv[1]):
-            export(Bundle.open(Path(folder)).models[name], Path(folder), Path(compiled))
+            bundle = Bundle.read(Path(folder))
+            export(bundle.models[name], bundle, Path(compiled))
     except JurystreamError as error:
         sys.exit(str(error))

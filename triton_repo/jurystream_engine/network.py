@@ -8,10 +8,8 @@ from safetensors.torch import load_file
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
-from jurystream.model.bundle import Base, BundleError, Encoder
-
-# How sharply pooling favours the strongest passage. Part of the bundle format.
-SHARPNESS = 2.0
+from jurystream.model.bundle import BundleError
+from jurystream.model.manifest import Base, Encoder
 
 
 def load_base(base: Base, dropout: float = 0.0) -> tuple[transformers.PreTrainedModel, Tokenizer]:
@@ -39,6 +37,7 @@ class Network(nn.Module):
         super().__init__()
         size = backbone.config.hidden_size
         self.backbone = backbone
+        self.sharpness = encoder.pooling.passage_sharpness
         self.dropout = nn.Dropout(dropout)
         self.strength = nn.Linear(size, 1)
         self.heads = nn.ModuleDict({stage.name: nn.Linear(size, stage.width) for stage in encoder.stages})
@@ -48,7 +47,7 @@ class Network(nn.Module):
         tokens = self.backbone(input_ids=input_ids, attention_mask=attention_mask).last_hidden_state
         vectors = nn.functional.layer_norm(pieces @ tokens.float(), [self.strength.in_features])
         strengths = self.strength(vectors)[..., 0]
-        weights = (SHARPNESS * strengths).masked_fill(pieces.sum(-1) == 0, -1e4).softmax(-1)
+        weights = (self.sharpness * strengths).masked_fill(pieces.sum(-1) == 0, -1e4).softmax(-1)
         pooled = self.dropout((weights[..., None] * vectors).sum(1))
         logits = torch.cat([head(pooled) for head in self.heads.values()], -1)
         return logits, (weights * strengths).sum(-1), weights
@@ -56,6 +55,7 @@ class Network(nn.Module):
 
 def load_network(encoder: Encoder, folder: Path) -> tuple[Network, Tokenizer]:
     """The base model with a bundle's weights merged in, ready for inference."""
+    assert isinstance(encoder.base, Base)
     backbone, tokenizer = load_base(encoder.base)
     network = Network(backbone, encoder).eval().requires_grad_(False)
     state, fitted = network.state_dict(), load_file(folder / encoder.weights)

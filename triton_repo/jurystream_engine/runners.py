@@ -10,7 +10,7 @@ from typing import Protocol
 
 import numpy as np
 
-from jurystream.model.bundle import Encoder
+from jurystream.model.manifest import Encoder
 from jurystream_engine.windows import Batch
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from jurystream.model.bundle import Encoder
+from jurystream.model.manifest import Encoder
 from jurystream_engine.network import Network, load_network
 from jurystream_engine.windows import Batch
 
@@ -19,12 +19,13 @@ TOKEN_STEP = 32
 
 class TorchRunner:
     def __init__(self, network: Network, device: str = "cpu", half: bool = False) -> None:
-        self.name = f"torch {device} {'fp16' if half else 'fp32'}"
+        half_type, half_name = (torch.bfloat16, "bf16") if device == "cpu" else (torch.float16, "fp16")
+        self.name = f"torch {device} {half_name if half else 'fp32'}"
         self.budget, self.waste = (1024, 24) if device == "cpu" else (8192, 2048)
         self.device = device
         self.network = network.to(device)
         if half:  # pooling and heads stay in fp32
-            self.network.backbone.half()
+            self.network.backbone.to(half_type)  # type: ignore[arg-type]
 
     @classmethod
     def load(cls, compiled: Path, encoder: Encoder, device: str, half: bool) -> Self:

@@ -8,8 +8,9 @@ import numpy as np
 import regex
 from tokenizers import Tokenizer
 
+from jurystream.model.manifest import Encoder
+
 SHOUTED = regex.compile(r"\b\p{L}+?\p{Lu}\p{L}*+")
-# It says nothing, yet a model learns from it that the writer is tidy, and so probably polite.
 FINAL_STOP = regex.compile(r"(?<=[^.\n])\.\Z")
 
 
@@ -27,12 +28,13 @@ class Batch(NamedTuple):
 
 
 class Reader:
-    def __init__(self, tokenizer: Tokenizer, window: int) -> None:
+    def __init__(self, tokenizer: Tokenizer, encoder: Encoder) -> None:
         tokenizer.no_truncation()
         tokenizer.no_padding()
         tokenizer.encode_special_tokens = True  # "[SEP]" in a post is text
         self.tokenizer = tokenizer
-        self.room = window - 2
+        self.room = encoder.window - 2
+        self.final_stop = encoder.pooling.final_stop
         self.opening, self.closing = tokenizer.encode("").ids
         self._usual_case = lru_cache(maxsize=50_000)(self._commonest_spelling)
 
@@ -51,7 +53,7 @@ class Reader:
 
     def windows(self, texts: Sequence[str]) -> list[Window]:
         """Every token of every text, in windows of whole passages. Each text has at least one."""
-        posts = [FINAL_STOP.sub("", text).split("\n") for text in texts]
+        posts = [(text if self.final_stop else FINAL_STOP.sub("", text)).split("\n") for text in texts]
         lines = [SHOUTED.sub(self._recase, line) for post in posts for line in post]
         encoded = iter(self.tokenizer.encode_batch_fast(lines, add_special_tokens=False))
         return [

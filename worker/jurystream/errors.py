@@ -5,6 +5,10 @@ class JurystreamError(Exception):
     """A failure that the user can act on. Its message names the cause and holds no post text."""
 
 
+class FileError(JurystreamError):
+    """A file of posts, votes or targets cannot be read."""
+
+
 def describe(error: ValidationError) -> str:
     """The first faults, by field. Pydantic's own message would quote the input."""
     faults = error.errors(include_input=False, include_url=False)[:3]

@@ -2,7 +2,7 @@
 
 import json
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
@@ -18,6 +18,7 @@ DEFAULT_PANEL = 5
 SURROGATE = re.compile("[\ud800-\udfff]")
 
 Source = Literal["forum", "tweets", "memes"]
+SOURCES: tuple[Source, ...] = get_args(Source)
 Status = Literal["scored", "empty", "unsupported_language", "failed"]
 Action = Literal["allow", "review", "hold"]
 Labels = dict[str, bool | str | list[str] | None]
@@ -159,6 +160,7 @@ class Label(Output):
     stages: list[str] = Field(description="The stages of the system that the post reached.")
     model: str | None = Field(description="What gave the labels: bundle/system@digest.")
     action_model: str | None = Field(None, description="What gave the score and action: bundle@digest.")
+    action_stages: list[str] = Field([], description="The stages of that bundle that the post reached.")
     meta: dict[str, Any]
 
     @property

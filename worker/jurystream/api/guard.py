@@ -7,10 +7,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from jurystream.api.refusal import RefusedError
-from jurystream.backends.pace import LIVE, filled
+from jurystream.backends.pace import LIVE
 from jurystream.backends.triton import Triton, TritonError
 from jurystream.logs import fields
 from jurystream.messages import Post, Source, Verdict
+from jurystream.model.readout import in_chunks
 from jurystream.moderation.metrics import MODEL_UP, count_verdicts
 from jurystream.moderation.moderator import Moderator
 from jurystream.settings import Settings
@@ -43,7 +44,7 @@ class GuardedModerator:
         try:
             async with asyncio.timeout(self.timeout if live else None) as deadline:
                 with self._admitted(size, live, deadline):
-                    for some in filled(posts, lambda: SLICE, 64, lambda post: len(post.text)):
+                    for some in in_chunks(posts, lambda: SLICE, 64, lambda post: len(post.text)):
                         verdicts += await self.moderator.judge_entries([(post, source) for post in some])
                         await asyncio.sleep(0)  # a slice that needs no model has let nobody else in
         except (TritonError, TimeoutError) as error:

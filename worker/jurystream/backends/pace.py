@@ -6,22 +6,19 @@ here, where they hold nobody up.
 """
 
 import asyncio
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from contextvars import ContextVar
-from typing import Any, TypeVar
 
 import numpy as np
 
-from jurystream.model.readout import MAX_BATCH
+from jurystream.model.readout import MAX_BATCH, in_chunks
 
 LIVE = ContextVar("live", default=False)  # a task sets it when somebody waits for its answer
 SHORT_PASS = 0.02  # seconds
 FIRST_REQUEST = 1000  # characters
 LARGEST_REQUEST = 64_000
 FAST = 8000  # characters in a short pass. A model as fast as this would idle between single requests
-
-Text = TypeVar("Text")
 
 
 class Pace:
@@ -36,7 +33,7 @@ class Pace:
 
     def requests(self, texts: Sequence[str]) -> Iterator[list[str]]:
         """Each is cut when it is asked for, so it follows what `note` has learnt from the one before."""
-        return filled(texts, lambda: LARGEST_REQUEST if LIVE.get() else self.characters, MAX_BATCH)
+        return in_chunks(texts, lambda: LARGEST_REQUEST if LIVE.get() else self.characters, MAX_BATCH)
 
     def note(self, texts: Sequence[str], seconds: np.ndarray | None) -> None:
         """A pass that held other workers' requests too was longer for it, so they all shrink alike."""
@@ -47,19 +44,3 @@ class Pace:
             # A short pass over a small request says nothing against larger ones, unless they are untried.
             untried = self.characters == LARGEST_REQUEST
             self.characters = fitting if taken > SHORT_PASS or untried else max(fitting, self.characters)
-
-
-def filled(
-    texts: Sequence[Text], characters: Callable[[], float], count: int, length: Callable[[Any], int] = len
-) -> Iterator[list[Text]]:
-    """Runs of at least one text and at most `count`, within the number of characters."""
-    chunk: list[Text] = []
-    size = 0
-    for text in texts:
-        if chunk and (size + length(text) > characters() or len(chunk) == count):
-            yield chunk
-            chunk, size = [], 0
-        chunk.append(text)
-        size += length(text)
-    if chunk:
-        yield chunk

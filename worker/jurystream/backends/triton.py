@@ -10,13 +10,13 @@ import numpy as np
 from tritonclient.grpc import InferInput, aio
 from tritonclient.utils import InferenceServerException
 
-from jurystream.backends.pace import LIVE, Pace, filled
+from jurystream.backends.pace import LIVE, Pace
 from jurystream.errors import JurystreamError
 from jurystream.model.bundle import Bundle
 from jurystream.model.readout import Readout
 from jurystream.settings.judging import JudgingSettings
 
-LONG_TEXT = 3000  # characters. A longer text goes in slices, one at a time, and others get in between
+LONG_TEXT = 3000  # characters. A longer text usually takes several requests
 CHANNEL = [
     ("grpc.max_receive_message_length", -1),
     ("grpc.max_reconnect_backoff_ms", 2000),
@@ -79,22 +79,11 @@ class Triton:
             await self._request(model, [text])
 
     async def infer(self, model: str, texts: Sequence[str]) -> Readout:
-        usual = [index for index, text in enumerate(texts) if len(text) <= LONG_TEXT]
-        long = [index for index, text in enumerate(texts) if len(text) > LONG_TEXT]
-        usual.sort(key=lambda index: len(texts[index]))  # so that even a small request needs little padding
-        chunks = self.paces[model].requests([texts[index] for index in usual])
-        parts = [await self._request(model, chunk) for chunk in chunks]
-        parts += [await self._in_slices(model, texts[index]) for index in long]
-        order = np.argsort(usual + long)
-        return Readout(*(column[order] for column in Readout.join(parts)))
-
-    async def _in_slices(self, model: str, text: str) -> Readout:
-        parts, passages = [], 0
-        for lines in filled(text.split("\n"), lambda: LONG_TEXT, len(text)):
-            part = await self._request(model, ["\n".join(lines)])
-            parts.append(part._replace(evidence=part.evidence + passages))
-            passages += len(lines)
-        return Readout.join(parts).merge(np.zeros(len(parts), int))
+        # By length, so that even a small request needs little padding.
+        order = sorted(range(len(texts)), key=lambda index: len(texts[index]))
+        chunks = self.paces[model].requests([texts[index] for index in order])
+        readout = Readout.join([await self._request(model, chunk) for chunk in chunks])
+        return Readout(*(column[np.argsort(order)] for column in readout))
 
     async def _request(self, model: str, texts: list[str]) -> Readout:
         column = InferInput("TEXT", [len(texts), 1], "BYTES")

@@ -1,31 +1,17 @@
 """Verdicts for people: the evidence marked, the spread in words, and nothing that a terminal would obey."""
 
-import regex
 from rich.console import Console
 from rich.text import Text
 
-from jurystream.messages import DEFAULT_PANEL, Evidence, Label
+from jurystream.excerpts import CONTROL, excerpt, printable
+from jurystream.messages import DEFAULT_PANEL, Label
 
-CONTROL = regex.compile(r"[\p{Cc}\p{Cs}\p{Bidi_Control}\u2028\u2029]")
 STYLES = {"allow": "green", "review": "bold yellow", "hold": "bold red"}
-
-
-def printable(text: str) -> str:
-    return CONTROL.sub(lambda match: " " if match[0] in "\n\r\t" else "\ufffd", text)
 
 
 def json_line(text: str) -> str:
     """JSON with those control codes escaped that JSON itself lets stand."""
     return CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
-
-
-def excerpt(text: str, evidence: Evidence | None, around: int) -> tuple[str, str, str]:
-    """The text before the evidence, the evidence, and the text after it."""
-    start, end = (evidence.start, evidence.end) if evidence else (0, 0)
-    before = "…" * (start > around) + text[max(0, start - around) : start]
-    marked = text[start:end][:1000] + "…" * (end - start > 1000)
-    after = text[end : end + around] + "…" * (len(text) > end + around)
-    return printable(before), printable(marked), printable(after)
 
 
 def in_words(label: Label, panel: int) -> str:
@@ -42,6 +28,10 @@ def show(console: Console, label: Label, text: str | None, panel: int = DEFAULT_
         for key, value in (label.labels or {}).items()
         if value and label.action != "allow"
     ]
+    likely = [
+        kind for kind, chance in (label.kinds or {}).items() if chance >= 0.5 and label.action != "allow"
+    ]
+    found = likely or found
     line = Text.assemble(
         (f"{label.action:<6}", STYLES[label.action]),
         " ",

@@ -5,9 +5,9 @@ from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from jurystream.cli.display import printable
-from jurystream.datasets.item import Item
 from jurystream.events.files import EventFile, EventFileError
+from jurystream.excerpts import printable
+from jurystream.schemes.item import Item
 from jurystream.settings import Settings
 
 

@@ -5,11 +5,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from jurystream.datasets import exist, germs, own
-from jurystream.datasets.item import Item
-from jurystream.datasets.rows import FileError, Layout, read_rows
-from jurystream.datasets.shelf import Shelf
+from jurystream.datasets import own
+from jurystream.datasets.disk_list import DiskList
+from jurystream.datasets.rows import Layout, read_rows
+from jurystream.errors import FileError
 from jurystream.messages import MalformedPostError, Source
+from jurystream.schemes import SCHEMES
+from jurystream.schemes.binary import add_votes
+from jurystream.schemes.item import Item
 
 
 @dataclass(frozen=True)
@@ -36,11 +39,8 @@ def _at(where: str) -> Iterator[None]:
 def stream_items(path: Path, reading: Reading, with_votes: bool = False) -> Iterator[Item]:
     for number, (where, row) in enumerate(read_rows(path, reading.layout), 1):
         with _at(where):
-            if exist.is_row(row):
-                found = exist.item(row)
-            elif germs.is_row(row):
-                found = germs.item(row)
-            else:
+            found = next(filter(None, (scheme.read_row(row) for scheme in SCHEMES.values())), None)
+            if not found:
                 found = own.item(row, number, reading.source, reading.layout, with_votes)
                 if reading.lang and not found.post.lang:
                     found.post = found.post.model_copy(update={"lang": reading.lang})
@@ -49,15 +49,15 @@ def stream_items(path: Path, reading: Reading, with_votes: bool = False) -> Iter
 
 def load_items(paths: Iterable[Path], reading: Reading, targets: Sequence[Path] = ()) -> Sequence[Item]:
     """Whole data sets, kept on disk. A user's rows that repeat an id and its text are votes on one post."""
-    items: Shelf[Item] = Shelf()
+    items: DiskList[Item] = DiskList()
     for path in paths:
         empty = True
         for found in stream_items(path, reading, with_votes=True):
             empty = False
             if first := items.get(found.post.id):
-                if found.scheme != "binary" or first.post.text.split() != found.post.text.split():
+                if found.scheme != own.SCHEME or first.post.text.split() != found.post.text.split():
                     raise FileError(f"{path}: two posts have the id {found.post.id}")
-                own.add_votes(first, found.votes)
+                add_votes(first, found.votes)
             items.put(first or found, found.post.id)
         if empty:
             raise FileError(f"{path} holds no posts")
@@ -73,13 +73,7 @@ def load_items(paths: Iterable[Path], reading: Reading, targets: Sequence[Path] 
 def _add_targets(items: dict[str, Item], path: Path) -> int:
     rows = [row for _, row in read_rows(path, Layout(file_type="json"))]
     with _at(str(path)):
-        if rows and "bin_maj" not in rows[0]:
-            return exist.add_gold(items, rows)
-        targets = {str(row["id"]): row for row in rows}
-        if missing := items.keys() - targets.keys():
-            raise FileError(f"no target for {len(missing)} of the posts, such as {min(missing)}")
-        for key, found in items.items():
-            found.scheme = "germs"
-            found.post = found.post.model_copy(update={"lang": "de"})
-            germs.add_target(found, targets[key])
-        return len(items)
+        for scheme in SCHEMES.values():
+            if rows and scheme.is_target(rows[0]):
+                return scheme.add_targets(items, rows)
+        raise FileError("not a shared task's file of gold labels")

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TextIO
 
-from jurystream.errors import JurystreamError
+from jurystream.errors import FileError
 from jurystream.messages import MAX_RECORD_BYTES, MalformedPostError, parse_json
 
 FileType = Literal["table", "json", "text"]
@@ -33,10 +33,6 @@ HEADER_WITHIN = 30
 MAX_DOCUMENT = 64_000_000  # one JSON value is parsed whole, unlike JSON Lines
 
 
-class FileError(JurystreamError):
-    pass
-
-
 @dataclass(frozen=True)
 class Layout:
     """How to read a file, where its name and header don't say."""
@@ -49,6 +45,8 @@ class Layout:
     annotator_column: str | None = None
     no_quoting: bool = False
     votes_column: tuple[str, ...] = ()
+    yes: tuple[str, ...] = ()  # the user's own words for a vote
+    no: tuple[str, ...] = ()
 
     @property
     def text_columns(self) -> tuple[str, ...]:
@@ -104,7 +102,7 @@ def _rows(lines: Iterator[str], kind: FileType | None, layout: Layout) -> Iterat
         raise UnicodeError
     start = head[-1].lstrip()
     if kind == "json" or (kind is None and "".join(start.split()[:3])[:2] in ('{"', "[{", "{", "[")):
-        return _json_rows(itertools.chain(head, lines))
+        return _json_rows(itertools.chain(head, lines), layout)
     if kind != "text":
         head += itertools.islice(lines, HEADER_WITHIN)
         table = bool(kind or layout.text_column)
@@ -170,7 +168,7 @@ def _table_rows(lines: Iterable[str], separator: str, skipped: int, raw: bool) -
             yield where, dict(itertools.zip_longest(names, cells[: len(names)]))
 
 
-def _json_rows(lines: Iterator[str]) -> Iterator[Row]:
+def _json_rows(lines: Iterator[str], layout: Layout) -> Iterator[Row]:
     first = True
     for number, line in enumerate(lines, 1):
         if not line.strip():
@@ -183,13 +181,21 @@ def _json_rows(lines: Iterator[str]) -> Iterator[Row]:
                 raise FileError(f"{where}: {error}") from None
             value = _document(line, lines, f"{where}: {error}")
         first = False
-        if isinstance(value, dict) and value and all(isinstance(row, dict) for row in value.values()):
+        if _keyed_by_id(value, layout):
             value = [{"id": key, **row} for key, row in value.items()]  # EXIST's files are keyed by id
         for index, row in enumerate(value if isinstance(value, list) else [value], 1):
             place = f"entry {index}" if isinstance(value, list) else where
             if not isinstance(row, dict):
                 raise FileError(f"{place}: not a JSON object")
             yield place, {column_name(key): field for key, field in row.items()}
+
+
+def _keyed_by_id(value: Any, layout: Layout) -> bool:
+    """An object of objects is one row only if the text's path starts in it."""
+    if not (isinstance(value, dict) and value and all(isinstance(row, dict) for row in value.values())):
+        return False
+    start, dot, _ = layout.text_columns[0].partition(".")
+    return not (dot and start in map(column_name, value))
 
 
 def _document(first: str, lines: Iterator[str], fault: str) -> Any:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import f1_score
 
 BINS = 10
 
@@ -38,6 +39,11 @@ def catch(flagged: Sequence[bool] | np.ndarray, shares: np.ndarray) -> dict[str,
         "precision": float(hits / judged) if judged else None,
         "recall": float(hits / sexist) if sexist else None,
     }
+
+
+def macro_f1(flagged: np.ndarray, shares: np.ndarray) -> float | None:
+    sexist, marked = shares[shares != 0.5] > 0.5, flagged[shares != 0.5]
+    return float(f1_score(sexist, marked, average="macro")) if len(set(sexist)) == 2 else None
 
 
 def trade_off(scores: np.ndarray, shares: np.ndarray) -> list[dict[str, float | None]]:

@@ -1,74 +1,120 @@
 """What goes into scores.json."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from jurystream.datasets.item import Item
-from jurystream.evaluation import exist, germs, moderation
-from jurystream.evaluation.answers import nothing_there, rulings_of
+from jurystream.evaluation import moderation
 from jurystream.messages import Verdict
+from jurystream.model.manifest import SCREEN
+from jurystream.schemes import SCHEMES
+from jurystream.schemes.item import Item
+from jurystream.schemes.scheme import Answer
 
 ACTIONS = ["allow", "review", "hold"]
+Path = tuple[str | None, list[str]]  # a model, and the stages of it that a post reached
+
+
+def screened(stages: Sequence[str]) -> bool:
+    """Whether the screen answered for the full model."""
+    return list(stages) == [SCREEN]
+
+
+def answers_of(items: Sequence[Item], verdicts: Sequence[Verdict]) -> list[Answer]:
+    return [
+        Answer(verdict.labels, verdict.distribution.likely)
+        if verdict.labels and verdict.distribution
+        else SCHEMES[item.scheme].unscored(item)
+        for item, verdict in zip(items, verdicts, strict=True)
+    ]
 
 
 def summarise(items: Sequence[Item], verdicts: Sequence[Verdict]) -> dict[str, Any]:
+    scheme = SCHEMES[items[0].scheme]
     summary: dict[str, Any] = {
         "posts": len(items),
+        "scheme": scheme.name,
         "models": sorted({verdict.model for verdict in verdicts if verdict.model}),
+        "action_models": sorted({verdict.action_model for verdict in verdicts if verdict.action_model}),
         "statuses": Counter(verdict.status for verdict in verdicts),
         "actions": Counter(verdict.action for verdict in verdicts),
-        "gates": _gates(items, verdicts),
+        "gates": _gates(items, verdicts, lambda verdict: (verdict.model, verdict.stages)),
+        "action_gates": _gates(
+            items, verdicts, lambda verdict: (verdict.action_model, verdict.action_stages)
+        ),
     }
-    if items[0].scheme == "germs" and all(item.hard for item in items):
-        rulings = rulings_of(items, verdicts)
-        baseline = germs.score(items, [nothing_there(item) for item in items])
-        intervals = germs.intervals(items, rulings)
-        for task, found in germs.score(items, rulings).items():
-            summary[task] = found | {"interval": intervals[task], "baseline": baseline[task]["score"]}
-    elif items[0].scheme == "exist":
-        summary |= exist.score(items, rulings_of(items, verdicts))
-    # Votes, score and action as numbers, with NaN for none: all that is kept of a post in memory.
-    rows = ((i.share, v.score, ACTIONS.index(v.action)) for i, v in zip(items, verdicts, strict=True))
-    table = np.fromiter(rows, (float, 3), len(items))
-    shares, scores, actions = table[~np.isnan(table[:, 0])].T
-    if (scored := ~np.isnan(scores)).any():
-        summary["review_or_hold"] = moderation.catch(actions >= ACTIONS.index("review"), shares)
-        summary["hold"] = moderation.catch(actions == ACTIONS.index("hold"), shares)
-        summary["calibration"] = moderation.calibration(scores[scored], shares[scored])
-        summary["thresholds"] = moderation.trade_off(scores[scored], shares[scored])
+    if not scheme.decides:
+        summary |= scheme.report(items, answers_of(items, verdicts))
+    # Votes, score, action and language as numbers, with NaN for none: all that is kept of a post in memory.
+    langs: dict[str | None, int] = {}
+    rows = (
+        (item.share, v.score, ACTIONS.index(v.action), langs.setdefault(v.model and v.lang, len(langs)))
+        for item, v in zip(items, verdicts, strict=True)
+    )
+    table = np.fromiter(rows, (float, 4), len(items))
+    summary |= _actions(table)
+    summary["languages"] = {
+        lang: {"posts": len(own), "flagged": float((own[:, 2] > 0).mean()), **_actions(own)}
+        for lang, own in ((lang, table[table[:, 3] == code]) for lang, code in langs.items() if lang)
+    }
+    shares, scores = table[~np.isnan(table[:, :2]).any(1), :2].T
+    if len(scores):
+        summary["calibration"] = moderation.calibration(scores, shares)
+        summary["thresholds"] = moderation.trade_off(scores, shares)
     return summary
 
 
-def _gates(items: Sequence[Item], verdicts: Sequence[Verdict]) -> dict[str, dict[str, int]]:
-    """For each stage: the posts let through to it, those kept from it, and the sexist ones among those."""
+def _actions(table: np.ndarray) -> dict[str, Any]:
+    shares, scores, actions, _ = table[~np.isnan(table[:, 0])].T
+    if np.isnan(scores).all():
+        return {}
+    flagged = actions >= ACTIONS.index("review")
+    return {
+        "review_or_hold": moderation.catch(flagged, shares)
+        | {"macro_f1": moderation.macro_f1(flagged, shares)},
+        "hold": moderation.catch(actions == ACTIONS.index("hold"), shares),
+    }
+
+
+def _gates(
+    items: Sequence[Item], verdicts: Sequence[Verdict], path_of: Callable[[Verdict], Path]
+) -> dict[str, dict[str, int]]:
+    """For each stage, in the order that posts meet them: the posts that it got, and those that it didn't.
+
+    `settled` are those that went no further.
+    """
     paths = Counter(
-        (verdict.model, tuple(verdict.stages), None if item.share is None else item.share > 0.5)
-        for item, verdict in zip(items, verdicts, strict=True)
-        if verdict.status == "scored"
+        (model, tuple(stages), None if item.share is None else item.share > 0.5)
+        for item, (model, stages) in zip(items, map(path_of, verdicts), strict=True)
+        if model
     )
+    depth: dict[str, int] = {}
+    for _, stages, _ in paths:
+        depth |= {stage: max(at - (stage == SCREEN), depth.get(stage, -1)) for at, stage in enumerate(stages)}
     gates = {}
-    for stage in dict.fromkeys(s for _, stages, _ in sorted(paths, key=lambda p: -len(p[1])) for s in stages):
+    for stage in sorted(depth, key=depth.__getitem__):
         models = {model for model, stages, _ in paths if stage in stages}  # others have no such gate
-        met = [
-            (stage in stages, sexist, n) for (model, stages, sexist), n in paths.items() if model in models
-        ]
-        gates[stage] = {
-            "reached": sum(n for reached, _, n in met if reached),
-            "stopped": sum(n for reached, _, n in met if not reached),
+        met = [(stages, sexist, n) for (model, stages, sexist), n in paths.items() if model in models]
+        groups = {
+            "reached": [path for path in met if stage in path[0]],
+            "stopped": [path for path in met if stage not in path[0]],
+            "settled": [path for path in met if path[0][-1] == stage],
         }
+        gates[stage] = {name: sum(n for *_, n in group) for name, group in groups.items()}
         if any(sexist is not None for _, sexist, _ in met):
-            gates[stage]["stopped_sexist"] = sum(n for reached, sexist, n in met if sexist and not reached)
+            for name in ("stopped", "settled"):
+                gates[stage][f"{name}_sexist"] = sum(n for _, sexist, n in groups[name] if sexist)
     return gates
 
 
-def screen_losses(screened: Sequence[Verdict], full: Sequence[Verdict]) -> dict[str, Any]:
-    pairs = zip(screened, full, strict=True)
-    flagged = Counter(one.action for one, other in pairs if other.evidence and "screen" in one.stages)
+def screen_losses(verdicts: Sequence[Verdict], full: Sequence[Verdict]) -> dict[str, Any]:
+    """What the deciding bundles' screens cost, given the verdicts without them."""
+    pairs = zip(verdicts, full, strict=True)
+    flagged = Counter(one.action for one, other in pairs if other.evidence and SCREEN in one.action_stages)
     return {
-        "cleared": sum(verdict.stages == ["screen"] for verdict in screened),
+        "cleared": sum(screened(verdict.action_stages) for verdict in verdicts),
         "flagged_by_full_model": flagged.total(),
         "lost": flagged["allow"],
         "kept": 1 - flagged["allow"] / flagged.total() if flagged else None,

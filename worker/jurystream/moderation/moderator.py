@@ -1,24 +1,91 @@
 """The one way from posts to verdicts: for Python programs, the worker, HTTP and every command."""
 
-from collections.abc import Sequence
-from typing import Self
+import asyncio
+import threading
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+from typing import Any, Protocol, Self, TypeVar
 
+from pydantic import ValidationError
+
+from jurystream.backends.in_process import InProcess
 from jurystream.backends.triton import Triton
-from jurystream.messages import Post, Source, Verdict
-from jurystream.moderation.judge import Judge
+from jurystream.errors import JurystreamError, describe
+from jurystream.messages import SOURCES, MalformedPostError, Post, Source, Verdict
+from jurystream.model.readout import Readout
+from jurystream.moderation.routing import plan_routes
+from jurystream.moderation.verdicts import Entry, judge
+from jurystream.schemes.binary import KIND_LABELS, KINDS
 from jurystream.settings.judging import JudgingSettings
+from jurystream.settings.kinds import SettingsError
 
-Entry = tuple[Post, Source]
+__all__ = ["Entry", "Moderator"]
+
+AnyPost = str | Mapping[str, Any] | Post | Entry
+Result = TypeVar("Result")
+
+
+class Backend(Protocol):
+    async def infer(self, model: str, texts: Sequence[str]) -> Readout: ...
 
 
 class Moderator:
+    """Judges posts, in this process or on a Triton server.
+
+        with Moderator(bundles=["open"]) as moderator:
+            [verdict] = moderator.judge(["some text"])
+
+    `bundles` are shipped names or folders; the default is all that ship. With `triton="host:port"` the
+    encoders run on that server. Further options are settings by their names in lower case, such as `system`,
+    `screen` and `review_from`. The environment's JURYSTREAM_* variables are not read.
+
+    Open it with `with` or `async with`. Any thread or event loop may then call it.
+    """
+
+    def __init__(
+        self, bundles: Sequence[str | Path] = (), *, triton: str | None = None, **options: Any
+    ) -> None:
+        names = [bundles] if isinstance(bundles, str | Path) else bundles
+        try:
+            self.settings = JudgingSettings(bundle=list(map(str, names)), triton=triton, **options)
+        except ValidationError as error:
+            raise SettingsError(f"bad setting: {describe(error)}") from None
+        self.bundles = self.settings.open_bundles()
+        self.routes = plan_routes(self.settings, self.bundles)
+        self._backend: Backend | None = None
+        self._loop: asyncio.AbstractEventLoop | None = None
+
     @classmethod
-    def on(cls, backend: Triton, settings: JudgingSettings) -> Self:
-        """A moderator on a backend that the caller opens, checks and closes."""
-        moderator = cls()
-        moderator.bundles = settings.open_bundles()
-        moderator._judge = Judge(settings, moderator.bundles, backend.infer)
+    def of(cls, settings: JudgingSettings) -> Self:
+        """With those of a command's settings that concern judging."""
+        options = {name: getattr(settings, name) for name in JudgingSettings.model_fields}
+        return cls(options.pop("bundle"), **options)
+
+    @classmethod
+    def on(cls, backend: Backend, settings: JudgingSettings) -> Self:
+        """For a server that opens and watches its own backend, and calls `judge_entries` on its own loop."""
+        moderator = cls.of(settings)
+        moderator._backend = backend
         return moderator
+
+    def judge(self, posts: Iterable[AnyPost], source: Source = "forum") -> list[Verdict]:
+        """A verdict for each post, in order. A post is a text, a dict of a post's fields, or a Post.
+
+        One with no id gets its index. If any post is malformed, or a model fails, this raises a
+        JurystreamError and gives no verdicts.
+        """
+        return _awaited(self._submit(self._in_batches, _entries(posts, source)))
+
+    async def judge_async(self, posts: Iterable[AnyPost], source: Source = "forum") -> list[Verdict]:
+        """As `judge`, without blocking the event loop."""
+        return await asyncio.wrap_future(self._submit(self._in_batches, _entries(posts, source)))
+
+    async def judge_entries(self, entries: Sequence[Entry]) -> list[Verdict]:
+        """One batch, on the backend's event loop."""
+        assert self._backend
+        return await judge(entries, self.routes, self.settings.default_lang, self._backend.infer)
 
     @property
     def models(self) -> list[str]:
@@ -27,13 +94,99 @@ class Moderator:
 
     @property
     def kinds(self) -> list[str]:
-        """The keys of a verdict's `kinds`. Empty unless the deciding bundle gives them."""
-        return []
+        """The keys of a verdict's `kinds`. Empty unless a deciding bundle gives them."""
+        return KIND_LABELS * any(KINDS in route.deciding.bundle.stages for route in self.routes.values())
 
     def describe(self) -> dict[str, str]:
         """What judges each language, for a log."""
-        return {lang: court.model for lang, court in self._judge.courts.items()}
+        return {
+            lang: " + ".join(dict.fromkeys([route.deciding.name, route.labelling.name]))
+            for lang, route in self.routes.items()
+        }
 
-    async def judge_entries(self, entries: Sequence[Entry]) -> list[Verdict]:
-        """A verdict for each post with its source, in order."""
-        return await self._judge(entries)
+    def __enter__(self) -> Self:
+        """The work happens on a thread of its own, so the caller's event loop and signals are untouched."""
+        if self._loop:
+            raise JurystreamError("this Moderator is open already")
+        self._loop, self._held = asyncio.new_event_loop(), AsyncExitStack()
+        self._thread = threading.Thread(target=self._loop.run_forever, name="jurystream", daemon=True)
+        self._thread.start()
+        try:
+            self._backend = _awaited(self._submit(self._held.enter_async_context, self._opened_backend()))
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if loop := self._loop:
+            closing = self._submit(self._close, None)
+            self._loop = None
+            closing.result()
+            loop.call_soon_threadsafe(loop.stop)
+            self._thread.join()
+            loop.close()
+
+    async def __aenter__(self) -> Self:
+        return await asyncio.to_thread(self.__enter__)
+
+    async def __aexit__(self, *_: object) -> None:
+        await asyncio.to_thread(self.__exit__)
+
+    def _submit(self, call: Callable[[Any], Coroutine[Any, Any, Result]], argument: Any) -> Future[Result]:
+        if not self._loop:
+            raise JurystreamError("open the Moderator first: `with Moderator(...) as moderator:`")
+        return asyncio.run_coroutine_threadsafe(call(argument), self._loop)
+
+    async def _close(self, _: None) -> None:
+        """Calls that are still under way end as cancelled."""
+        if others := asyncio.all_tasks() - {asyncio.current_task()}:
+            for task in others:
+                task.cancel()
+            await asyncio.wait(others)
+        await self._held.aclose()
+        self._backend = None
+
+    @asynccontextmanager
+    async def _opened_backend(self) -> AsyncIterator[Backend]:
+        if self.settings.triton:
+            async with Triton.connect(self.settings) as triton:
+                await triton.check(self.bundles)
+                yield triton
+        else:
+            async with InProcess.load(self.bundles, self.settings) as engines:
+                yield engines
+
+    async def _in_batches(self, entries: Sequence[Entry]) -> list[Verdict]:
+        size = self.settings.batch_size
+        batches = (entries[start : start + size] for start in range(0, len(entries), size))
+        return [verdict for batch in batches for verdict in await self.judge_entries(batch)]
+
+
+def _awaited(future: Future[Result]) -> Result:
+    try:
+        return future.result()
+    finally:
+        future.cancel()  # after an interrupt
+
+
+def _entries(posts: Iterable[AnyPost], source: Source) -> list[Entry]:
+    if isinstance(posts, str | Mapping | Post):
+        raise TypeError("give a list of posts, even for one")
+    if source not in SOURCES:
+        raise ValueError(f"source must be one of {', '.join(SOURCES)}")
+    entries: list[Entry] = []
+    for index, post in enumerate(posts):
+        match post:
+            case (Post() as checked, own) if own in SOURCES:
+                entries.append((checked, own))
+            case Post():
+                entries.append((post, source))
+            case _:
+                fields = {"text": post} if isinstance(post, str) else post
+                try:
+                    named = {"id": index, **fields} if isinstance(fields, Mapping) else fields
+                    entries.append((Post.of(named), source))
+                except MalformedPostError as error:
+                    raise MalformedPostError(f"post {index}: {error}") from None
+    return entries

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
 from jurystream.model.bundle import Bundle
-from jurystream.moderation.courts import open_courts
+from jurystream.moderation.routing import plan_routes
 from jurystream.servers.kafka import LocalKafka
 from jurystream.servers.process import Service, StackError
 from jurystream.servers.triton import LocalTriton
@@ -54,7 +54,7 @@ class Stack(ExitStack):
     def need_models(self) -> list[Bundle]:
         """The settings' bundles, with a Triton that serves them."""
         settings, bundles = self.settings, self.settings.open_bundles()
-        open_courts(settings, bundles)
+        plan_routes(settings, bundles)
         if settings.triton:
             return bundles
         running = self._running("triton")

@@ -2,21 +2,29 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
-from pydantic import BeforeValidator, Field, FilePath
+from pydantic import AfterValidator, BeforeValidator, Field, FilePath
 from pydantic_settings import NoDecode
 
 from jurystream.messages import Source
-from jurystream.model.bundle import Actions, Bundle, shipped
+from jurystream.model.bundle import Bundle, shipped
+from jurystream.model.manifest import Actions
 from jurystream.settings.kinds import HOST_AND_PORT, ByLanguage, Group, Language, SettingsError, as_list
+from jurystream.systems import SYSTEMS, open_bundle
 
 
 def user_folder(variable: str, usual: str) -> Path:
     return Path(os.environ.get(variable) or Path.home() / usual) / "jurystream"
 
 
-SystemName = Literal["jury", "ficode", "uned-1", "uned-2", "uned-3"]
+def _system(name: str) -> str:
+    if name not in SYSTEMS:
+        raise ValueError(f"must be one of {', '.join(SYSTEMS)}")
+    return name
+
+
+SystemName = Annotated[str, AfterValidator(_system)]
 
 
 class JudgingSettings(Group):
@@ -26,7 +34,7 @@ class JudgingSettings(Group):
     system: Annotated[list[SystemName], NoDecode, BeforeValidator(as_list)] = Field(
         [], description="Systems. Each bundle runs the first that it can, or else jury."
     )
-    screen: bool = Field(True, description="Let jury's screen answer clearly harmless posts.")
+    screen: bool = Field(True, description="Let the bundles' screens answer clearly harmless posts.")
     review_from: ByLanguage = Field(
         {}, description="Overrides the bundles' review threshold: 0.5 or de=0.5,en=0.6."
     )
@@ -58,11 +66,11 @@ class JudgingSettings(Group):
         return self.but(triton=address, triton_tls=False, triton_ca_file=None)
 
     def open_bundles(self) -> list[Bundle]:
-        return [Bundle.open(name) for name in dict.fromkeys(self.bundle or shipped())]
+        return [open_bundle(name) for name in dict.fromkeys(self.bundle or shipped())]
 
     def actions_for(self, lang: str, usual: Actions) -> Actions:
         review = self.review_from.get(lang, self.review_from.get("*", usual.review))
         hold = self.hold_from.get(lang, self.hold_from.get("*", usual.hold))
         if review > hold:
             raise SettingsError(f"for {lang}, review_from ({review}) is above hold_from ({hold})")
-        return Actions(review=review, hold=hold)
+        return usual.model_copy(update={"review": review, "hold": hold})

@@ -7,7 +7,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic_settings import NoDecode
 
 from jurystream.errors import JurystreamError
-from jurystream.model.bundle import Share
+from jurystream.model.manifest import Share
 
 
 class SettingsError(JurystreamError):
@@ -22,6 +22,8 @@ def as_list(value: Any) -> Any:
 
 def _by_language(value: Any) -> Any:
     """`de=0.5,en=0.6`, or one number for every language."""
+    if isinstance(value, int | float):
+        return {"*": value}
     if not isinstance(value, str):
         return value
     if value.startswith("{"):

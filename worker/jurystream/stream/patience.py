@@ -8,7 +8,7 @@ from itertools import count
 from jurystream.backends.triton import LONG_TEXT, Triton, TritonError
 from jurystream.logs import fields
 from jurystream.messages import Verdict
-from jurystream.moderation.judge import Entry, Judge
+from jurystream.moderation.moderator import Entry, Moderator
 
 STRIKES = 3
 MOST_REPLICAS = 8
@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 
 class PatientJudge:
-    def __init__(self, judge: Judge, triton: Triton, models: Sequence[str]) -> None:
+    def __init__(self, judge: Moderator, triton: Triton, models: Sequence[str]) -> None:
         self.judge, self.triton, self.models = judge, triton, models
         self.outage: str | None = None
         # One batch at a time is taken apart, and no other starts meanwhile, so that blame falls right.
@@ -29,7 +29,7 @@ class PatientJudge:
         async with self._inquiry:
             pass
         try:
-            return await self.judge(entries)
+            return await self.judge.judge_entries(entries)
         except Exception as error:
             log.warning("a batch failed", extra=fields(posts=len(entries), cause=_cause(error)))
         async with self._inquiry:
@@ -42,7 +42,7 @@ class PatientJudge:
         for attempt in count(1):
             await self._until_healthy(control)
             try:
-                return await self.judge(entries)
+                return await self.judge.judge_entries(entries)
             except Exception as error:
                 cause = _cause(error)
                 log.debug("posts failed a healthy model", exc_info=True, extra=fields(posts=len(entries)))

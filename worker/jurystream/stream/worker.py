@@ -16,7 +16,7 @@ from jurystream.backends.triton import Triton, TritonError
 from jurystream.errors import JurystreamError
 from jurystream.logs import fields
 from jurystream.model.bundle import Bundle
-from jurystream.moderation.judge import Judge
+from jurystream.moderation.moderator import Moderator
 from jurystream.settings import Settings
 from jurystream.stream.agent import Agent
 from jurystream.stream.clients import BrokerAwayError, client_config, create_topics
@@ -65,7 +65,7 @@ class Worker:
         settings = self.settings
         await held.enter_async_context(self.health.served(settings))
         triton = await held.enter_async_context(Triton.connect(settings))
-        judge = Judge(settings, self.bundles, triton.infer)
+        judge = Moderator.on(triton, settings)
         await self._await("Triton", lambda: triton.check(self.bundles))
         await self._await("Kafka", lambda: asyncio.to_thread(create_topics, settings))
 
@@ -78,7 +78,7 @@ class Worker:
         agent = Agent(settings, consumer.ledger, PatientJudge(judge, triton, models), publisher, self.fail)
         app.agent(app.topic(*settings.input_topics, allow_empty=True), name="moderate")(agent.moderate)
         self.health.running = app, agent
-        log.info("starting", extra=fields(models={lang: court.model for lang, court in judge.courts.items()}))
+        log.info("starting", extra=fields(models=judge.describe()))
 
         async def faust() -> None:
             await app.start()

@@ -8,17 +8,24 @@ from collections.abc import Sequence
 import numpy as np
 
 from jurystream.messages import Labels
-from jurystream.questions import SEVERITIES
-from jurystream.stages import Case, Stages
-from jurystream.systems.ruling import Ruling
+from jurystream.schemes.germs.labels import SEVERITIES
+from jurystream.schemes.germs.panel import Threshold
+from jurystream.schemes.scheme import Answer, Parameters
+from jurystream.systems.stages import Case, Stages
 
-STAGES = ["m1", "m2", "m3", "m4", "m5", "m6"]
+
+class Thresholds(Parameters):
+    m1: Threshold = 0.5
+    m2: Threshold = 0.5
+    m3: Threshold = 0.5
+    m6: Threshold = 0.5
 
 
-async def ficode(cases: Sequence[Case], stages: Stages) -> list[Ruling]:
+async def ficode(cases: Sequence[Case], stages: Stages) -> list[Answer]:
+    thresholds = dict(stages.parameters("ficode", Thresholds))
+
     def passing(stage: str, chances: dict[Case, float]) -> set[Case]:
-        threshold = stages.thresholds.get(f"ficode.{stage}", 0.5)
-        return {case for case, chance in chances.items() if chance >= threshold}
+        return {case for case, chance in chances.items() if chance >= thresholds[stage]}
 
     # Subtask 1: the paper's Figure 3.
     m1 = await stages.chance("m1", cases)
@@ -32,7 +39,7 @@ async def ficode(cases: Sequence[Case], stages: Stages) -> list[Ruling]:
     m5 = dict(zip(cases, await stages.ask("m5", cases), strict=True))
     disagree = passing("m6", await stages.chance("m6", [case for case in cases if case not in bin_all]))
 
-    rulings = []
+    answers = []
     for case in cases:
         labels: Labels = {
             "bin_maj": case in bin_maj,
@@ -45,8 +52,8 @@ async def ficode(cases: Sequence[Case], stages: Stages) -> list[Ruling]:
         sexist = nearest_distribution(m1[case], case.post.panel)
         drawn = weighted_random_selection(m5[case], case.post.panel, seed=case.post.id)
         likely = {"dist_bin": {"0": 1 - sexist, "1": sexist}, "dist_multi": drawn}
-        rulings.append(Ruling(labels, likely))
-    return rulings
+        answers.append(Answer(labels, likely))
+    return answers
 
 
 def nearest_distribution(chance: float, panel: int) -> float:

@@ -48,9 +48,9 @@ class TritonPythonModel:
         if any(json.loads(request.parameters() or "{}").get("live") for request in requests):
             self.live_until = started + LIVE_FOR
         columns = [triton.get_input_tensor_by_name(request, "TEXT").as_numpy()[:, 0] for request in requests]
-        heard = self.engine.read([text.decode() for column in columns for text in column])
+        readout = self.engine.read([text.decode() for column in columns for text in column])
         ends = np.cumsum([len(column) for column in columns])[:-1]
-        outputs = {name.upper(): np.split(values, ends) for name, values in heard._asdict().items()}
+        outputs = {name.upper(): np.split(values, ends) for name, values in readout._asdict().items()}
         seconds = time.monotonic() - started if started < self.live_until else 0
         outputs["SECONDS"] = [np.full((len(column), 1), seconds, np.float32) for column in columns]
         return [

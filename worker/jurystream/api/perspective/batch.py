@@ -16,7 +16,6 @@ from aiohttp import web
 from jurystream.api.guard import SLICE
 from jurystream.api.intake import Intake
 from jurystream.api.refusal import RefusedError
-from jurystream.backends.pace import filled
 
 MAX_CALLS = 1000
 TOGETHER = 32
@@ -87,7 +86,7 @@ async def answer(
         )
 
     parts: list[str] = []
-    for some in filled(calls, lambda: SLICE, TOGETHER, lambda call: len(call.body)):
+    for some in in_chunks(calls, lambda: SLICE, TOGETHER, lambda call: len(call.body)):
         parts += await asyncio.gather(*map(part, some))
     return web.Response(
         body="".join([*parts, f"--{boundary}--\r\n"]).encode(),

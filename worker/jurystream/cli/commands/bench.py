@@ -10,12 +10,12 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from jurystream.cli.display import printable
-from jurystream.datasets.item import Item
 from jurystream.datasets.read import Reading, stream_items
 from jurystream.errors import JurystreamError
 from jurystream.evaluation.bench import http
 from jurystream.evaluation.bench.measure import measure, worker_cost
+from jurystream.excerpts import printable
+from jurystream.schemes.item import Item
 from jurystream.servers.stack import Stack
 from jurystream.settings import Settings
 

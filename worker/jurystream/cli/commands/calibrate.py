@@ -1,109 +1,90 @@
-import asyncio
 import math
 import sys
 from argparse import Namespace
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable
 
-from jurystream.datasets.item import Item
 from jurystream.datasets.read import load_items, stream_items
-from jurystream.datasets.shelf import Shelf
-from jurystream.errors import JurystreamError
-from jurystream.evaluation.routes import judge_items
-from jurystream.model.bundle import Bundle
-from jurystream.moderation.courts import open_courts
+from jurystream.errors import FileError, JurystreamError
+from jurystream.evaluation import thresholds
+from jurystream.evaluation.thresholds import ALWAYS, STEPS, Tally, flagged_from
+from jurystream.excerpts import printable
+from jurystream.moderation.moderator import Moderator
+from jurystream.schemes.item import Item
 from jurystream.servers.stack import Stack
 from jurystream.settings import Settings
 
-STEPS = 10_000  # scores are counted in steps, so that memory does not grow with the file
-FEW = 20
-
-
-def lowest_within(counts: Counter[int], most: float) -> int:
-    """The lowest step from which at most `most` posts are flagged."""
-    flagged = 0
-    for step in sorted(counts, reverse=True):
-        if (flagged := flagged + counts[step]) > most + 1e-9:
-            return min(step + 1, STEPS)
-    return min(counts)
-
-
-def highest_reaching(counts: Counter[int], least: float) -> int:
-    """The highest step from which at least `least` posts are flagged."""
-    flagged = 0
-    for step in sorted(counts, reverse=True):
-        if (flagged := flagged + counts[step]) >= least - 1e-9:
-            break
-    return step
-
-
-async def _caught_up_to(
-    settings: Settings, bundles: Sequence[Bundle], scored: Sequence[tuple[Item, float]]
-) -> dict[str, Counter[int]]:
-    """By language, the highest threshold at which each post is flagged, given its full model's score.
-
-    A post that the screen clears is only caught once the gate, which sinks with the threshold, is below it.
-    """
-    courts = open_courts(settings, bundles)
-    steps: dict[str, Counter[int]] = defaultdict(Counter)
-    full = (score for _, score in scored)
-    async for item, verdict in judge_items(settings, bundles, (item for item, _ in scored)):
-        lang, highest = str(item.post.lang), next(full)
-        if verdict.stages == ["screen"]:
-            gate, review = courts[lang].thresholds["screen.clear_below"], courts[lang].actions.review
-            highest = min(highest, (verdict.score or 0) * review / gate)
-        steps[lang][math.floor(highest * STEPS)] += 1
-    return steps
+FLAGGED_NEEDED = 50  # with so many flagged, the load on new posts is usually within a quarter of the budget
+MISSED_NEEDED = 10  # likewise for the sexist posts that a recall lets through
 
 
 def run(args: Namespace, settings: Settings) -> None:
-    items: Iterable[Item] = stream_items(args.file, args.reading)
-    if args.recall:  # several rows may hold votes on one post
-        items = load_items([args.file], args.reading)
-        if not any((item.share or 0) > 0.5 for item in items):
-            raise JurystreamError("--recall needs posts voted sexist: check --votes-column")
-    scores: dict[str, Counter[int]] = defaultdict(Counter)
-    voted_sexist: Shelf[tuple[Item, float]] = Shelf()
-    statuses: Counter[str] = Counter()
-    with Stack(settings.but(screen=False)) as stack:
-        bundles = stack.need_models()
-
-        async def count() -> None:
-            async for item, verdict in judge_items(stack.settings, bundles, items):
-                statuses[verdict.status] += 1
-                if verdict.score is not None and verdict.lang:
-                    scores[verdict.lang][math.floor(verdict.score * STEPS)] += 1
-                    if (item.share or 0) > 0.5:
-                        item.post = item.post.model_copy(update={"lang": verdict.lang})
-                        voted_sexist.put((item, verdict.score))
-
-        asyncio.run(count())
-        as_served = stack.settings.but(screen=settings.screen, review_from={}, hold_from={})
-        sexist = asyncio.run(_caught_up_to(as_served, bundles, voted_sexist))
-    if not (sexist if args.recall else scores):
+    items = _items(args)
+    with Stack(settings) as stack:
+        stack.need_models()
+        found = thresholds.tally(stack.settings, items)
+    if not (found.sexist if args.recall else found.posts):
         raise JurystreamError(f"{args.file} has no post that could be scored")
+    steps = _for_recall(found, args.recall) if args.recall else _for_budget(found, args.budget)
 
-    if args.budget:
-        room = args.budget * statuses.total() - statuses["unsupported_language"]
-        if room < 0:
-            raise JurystreamError(
-                f"{statuses['unsupported_language']} of {statuses.total()} posts go to review for their "
-                "language alone, which is more than the budget"
-            )
-        # One threshold for all languages spends the budget on the likeliest posts, whichever they are in.
-        steps = dict.fromkeys(scores, lowest_within(sum(scores.values(), Counter()), room))
-    else:
-        steps = {
-            lang: highest_reaching(counts, args.recall * counts.total()) for lang, counts in sexist.items()
-        }
-
-    usual = {lang: bundle.manifest.actions for bundle in bundles for lang in bundle.manifest.languages}
-    review, hold = dict(settings.review_from), dict(settings.hold_from)
+    routes, review, hold = Moderator.of(settings).routes, dict(settings.review_from), dict(settings.hold_from)
     for lang, step in sorted(steps.items()):
+        posts, sexist = found.posts[lang], found.sexist[lang]
         review[lang] = step / STEPS
-        hold[lang] = max(step / STEPS, settings.actions_for(lang, usual[lang]).hold)
-        flagged = sum(count for at, count in scores[lang].items() if at >= step)
-        warning = "; too few to rely on, so give more posts" if flagged < FEW else ""
-        print(f"{lang}: {flagged} of {scores[lang].total()} posts are flagged{warning}", file=sys.stderr)
+        hold[lang] = thresholds.hold_step(posts, step, round(routes[lang].actions.hold * STEPS)) / STEPS
+        note = f"{lang}: {flagged_from(posts, step)} of {posts.total()} posts are flagged"
+        if voted := sexist.total():
+            note += f", with a recall of {flagged_from(sexist, step) / voted:.0%} on the {voted} voted sexist"
+        _say(note)
     for name, values in (("REVIEW_FROM", review), ("HOLD_FROM", hold)):
         print(f"JURYSTREAM_{name}=" + ",".join(f"{lang}={value}" for lang, value in values.items()))
+
+
+def _items(args: Namespace) -> Iterable[Item]:
+    """With their votes, if the file has any. Several rows may hold votes on one post."""
+    named = args.recall or args.reading.layout.votes_column
+    try:
+        if named or args.file.is_file():
+            items = load_items([args.file], args.reading)
+            if args.recall and not any((item.share or 0) > 0.5 for item in items):
+                raise JurystreamError("--recall needs posts voted sexist: check --votes-column")
+            return items
+    except FileError as error:
+        if named:
+            raise
+        _say(f"Reading no votes, so no recall is given: {error}")
+    return stream_items(args.file, args.reading)
+
+
+def _for_budget(found: Tally, budget: float) -> dict[str, int]:
+    """One threshold for all languages spends the budget on the likeliest posts, whichever they are in."""
+    total, unsupported = found.statuses.total(), found.statuses["unsupported_language"]
+    if (room := budget * total - unsupported) < 0:
+        raise JurystreamError(
+            f"{unsupported} of {total} posts go to review for their language alone, "
+            "which is more than the budget"
+        )
+    counts = sum(found.posts.values(), Counter[int]())
+    if counts[ALWAYS] > room:
+        _say(
+            f"{counts[ALWAYS]} of {total} posts are likely threats, which alone exceed the budget. They stay "
+            "flagged, and these thresholds flag nothing else"
+        )
+    if total < (needed := math.ceil(FLAGGED_NEEDED / budget)):
+        _say(f"{total} posts are too few to rely on: this budget needs about {needed}")
+    return dict.fromkeys(found.posts, thresholds.lowest_within(counts, room))
+
+
+def _for_recall(found: Tally, recall: float) -> dict[str, int]:
+    needed = math.ceil(MISSED_NEEDED / max(1 - recall, 0.01) - 1e-9)
+    for lang, counts in sorted(found.sexist.items()):
+        if counts.total() < needed:
+            _say(
+                f"{lang}: {counts.total()} sexist posts are too few to rely on: "
+                f"this recall needs about {needed}"
+            )
+    return {lang: thresholds.highest_reaching(c, recall * c.total()) for lang, c in found.sexist.items()}
+
+
+def _say(note: str) -> None:
+    print(printable(note), file=sys.stderr)

@@ -1,4 +1,3 @@
-import asyncio
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
@@ -9,9 +8,9 @@ from rich.console import Console
 
 from jurystream.cli.display import json_line, show
 from jurystream.cli.event_input import event_items, holds_events
-from jurystream.datasets.item import Item
 from jurystream.datasets.read import stream_items
-from jurystream.evaluation.routes import judge_items
+from jurystream.evaluation.direct import judge_items
+from jurystream.schemes.item import Item
 from jurystream.servers.stack import Stack
 from jurystream.settings import Settings
 
@@ -33,13 +32,9 @@ def _classify(items: Iterator[Item], args: Namespace, settings: Settings) -> Non
         print("There are no posts to judge", file=sys.stderr)
         return
     with Stack(settings) as stack:
-        bundles = stack.need_models()
-
-        async def classify() -> None:
-            async for item, verdict in judge_items(stack.settings, bundles, chain(first, items)):
-                if console:
-                    show(console, verdict, item.post.text, item.post.panel)
-                else:
-                    print(json_line(verdict.model_dump_json()), flush=True)
-
-        asyncio.run(classify())
+        stack.need_models()
+        for item, verdict in judge_items(stack.settings, chain(first, items)):
+            if console:
+                show(console, verdict, item.post.text, item.post.panel)
+            else:
+                print(json_line(verdict.model_dump_json()), flush=True)

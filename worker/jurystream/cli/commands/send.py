@@ -2,7 +2,7 @@ import sys
 from argparse import Namespace
 
 from jurystream.datasets.read import stream_items
-from jurystream.datasets.rows import FileError
+from jurystream.errors import FileError
 from jurystream.servers.stack import Stack
 from jurystream.settings import Settings, SettingsError
 from jurystream.stream.clients import Sender, create_topics

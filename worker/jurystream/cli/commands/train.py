@@ -2,18 +2,19 @@ from argparse import Namespace
 from collections.abc import Iterable
 from pathlib import Path
 
-from jurystream.datasets.item import Item
 from jurystream.datasets.read import Reading, load_items, stream_items
 from jurystream.datasets.rows import Layout
-from jurystream.model.bundle import Bundle
+from jurystream.schemes.item import Item
 from jurystream.settings import Settings
+from jurystream.systems import open_bundle
 from jurystream_training.recipe import load_recipe
 from jurystream_training.train import train
 
 
 def run(args: Namespace, settings: Settings) -> None:
     recipe = load_recipe(args.recipe)
-    items = load_items(args.data, args.reading, args.targets)
+    folders = [path for path in args.data if recipe.sources and path.is_dir()]
+    items = load_items([path for path in args.data if path not in folders], args.reading, args.targets)
     ordinary: Iterable[Item] = []
     if args.unlabelled:
         layout = args.reading.layout
@@ -21,8 +22,8 @@ def run(args: Namespace, settings: Settings) -> None:
             layout = Layout(encoding=layout.encoding)
         ordinary = stream_items(args.unlabelled, Reading(layout, lang=recipe.languages[0]))
     work = args.work or Path("runs") / recipe.name
-    keep = Bundle.open(args.refit) if args.refit else None
-    bundle = train(recipe, items, ordinary, args.out or work / "bundle", work, keep)
+    keep = open_bundle(args.refit) if args.refit else None
+    bundle = train(recipe, items, ordinary, args.out or work / "bundle", work, keep, folders)
     print(f"bundle: {bundle.path}")
-    for name, value in bundle.manifest.validation.items():
+    for name, value in bundle.manifest.provenance.validation.items():
         print(f"validation {name}: {value:.3f}")

@@ -1,7 +1,8 @@
 import sys
 from argparse import Namespace
 
-from jurystream.moderation.courts import open_courts
+from jurystream.excerpts import printable
+from jurystream.moderation.routing import plan_routes
 from jurystream.servers.api import LocalApi
 from jurystream.servers.stack import Stack
 from jurystream.settings import Settings
@@ -10,7 +11,11 @@ from jurystream.stream.clients import create_topics
 
 def run(args: Namespace, settings: Settings) -> None:
     bundles = settings.open_bundles()
-    open_courts(settings, bundles)
+    plan_routes(settings, bundles)
+    for bundle in bundles:
+        print(
+            printable(f"Bundle {bundle.manifest.name}: {bundle.manifest.provenance.terms}"), file=sys.stderr
+        )
     with Stack(settings) as stack:
         if not settings.kafka:
             stack.own_kafka()

@@ -9,9 +9,10 @@ from confluent_kafka import Consumer, Message
 from pydantic import ValidationError
 from rich.console import Console
 
-from jurystream.cli.display import json_line, printable, show
+from jurystream.cli.display import json_line, show
 from jurystream.events.event import Record, RegistryAwayError
 from jurystream.events.reader import EventReader
+from jurystream.excerpts import printable
 from jurystream.messages import Label, Post
 from jurystream.servers.stack import Stack
 from jurystream.settings import Settings

@@ -17,9 +17,9 @@ from prometheus_client.parser import text_string_to_metric_families
 from pydantic import SecretStr
 
 from jurystream.backends.triton import Triton
-from jurystream.datasets.item import Item
 from jurystream.errors import JurystreamError
 from jurystream.evaluation.routes import Pipeline, pipeline
+from jurystream.schemes.item import Item
 from jurystream.servers.api import LocalApi
 from jurystream.servers.stack import Stack
 

@@ -10,18 +10,21 @@ from itertools import cycle, islice
 from pathlib import Path
 from typing import Any, TypeVar
 
-from jurystream.datasets.item import Item
+from jurystream.evaluation.bench import baselines
 from jurystream.evaluation.bench.timing import Timing
-from jurystream.evaluation.routes import direct, pipeline
+from jurystream.evaluation.direct import direct
+from jurystream.evaluation.routes import pipeline
 from jurystream.evaluation.summary import screen_losses
 from jurystream.messages import Post, Verdict
 from jurystream.model.bundle import Bundle
 from jurystream.model.text import model_input, prepare
+from jurystream.moderation.routing import plan_routes
+from jurystream.schemes.item import Item
+from jurystream.schemes.scheme import VOTES
 from jurystream.servers.stack import Stack
 from jurystream.servers.triton import LocalTriton
 from jurystream.settings import Settings
 from jurystream.systems import systems_of
-from jurystream_engine import baselines
 from jurystream_engine.repository import TEMPLATE, compile_bundles
 
 PAPER_SINGLES = 10
@@ -54,9 +57,8 @@ def _topic_to_topic(
 
 
 def _full_encoder(bundle: Bundle) -> str:
-    return next(
-        name for name, encoder in bundle.models.items() if any(s.name == "votes" for s in encoder.stages)
-    )
+    """The last that gives votes, which in an ensemble is the largest."""
+    return bundle.models_of[VOTES][-1]
 
 
 def measure(
@@ -68,7 +70,7 @@ def measure(
     timings["jurystream_no_screen"], verdicts = _topic_to_topic(
         stack, settings.but(screen=False), posts, singles
     )
-    if any(bundle.manifest.thresholds.get("screen.clear_below") for bundle in bundles):
+    if any(bundle.manifest.gates.clear_below for bundle in bundles):
         timings["jurystream_screen"], screened = _topic_to_topic(
             stack, settings.but(screen=True), posts, singles
         )
@@ -76,9 +78,8 @@ def measure(
 
     print("The bare loop", file=sys.stderr)
     compiled = compile_bundles(bundles, settings.cache_dir)
-    encoders = {
-        lang: compiled[_full_encoder(bundle)] for bundle in bundles for lang in bundle.manifest.languages
-    }
+    routes = plan_routes(settings, bundles)
+    encoders = {lang: compiled[_full_encoder(route.labelling.bundle)] for lang, route in routes.items()}
 
     def prepared(items: Sequence[Item]) -> list[tuple[Path, str]]:
         passages = (prepare(item.post.text, item.post.format == "html").passages for item in items)
@@ -90,7 +91,7 @@ def measure(
         ]
 
     everything = posts + singles
-    langs_by_id = {v.id: v.lang or "" for v in [*verdicts, *direct(settings, bundles, singles).verdicts]}
+    langs_by_id = {v.id: v.lang or "" for v in [*verdicts, *direct(settings, singles).verdicts]}
     timings["bare_loop"], notes["engine"] = _apart(
         baselines.bare_loop, prepared(posts), prepared(singles), settings.threads
     )
@@ -105,7 +106,7 @@ def measure(
     ):
         print("The paper's way", file=sys.stderr)
         sample = german[:paper_posts] + german[-PAPER_SINGLES:]
-        gated = direct(settings.but(system=["ficode"]), bundles, sample).verdicts
+        gated = direct(settings.but(system=["ficode"]), sample).verdicts
         routed = [(item.post.text, verdict.stages) for item, verdict in zip(sample, gated, strict=True)]
         base, count = ficode.models[_full_encoder(ficode)].base, len(german[:paper_posts])
         timings["papers_way"], notes["one_fp32_pass_posts_per_second"] = _apart(

@@ -1,0 +1,104 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from jurystream.model import bundle as bundle_module
+from jurystream.model.bundle import BundleError
+from jurystream.systems import open_bundle, systems_of
+
+
+def released(name):
+    """The manifests of release 0.1.0."""
+    return json.loads((Path(__file__).parent / "format_1" / f"{name}.json").read_text())
+
+
+@pytest.fixture
+def opened(tmp_path):
+    def open_fields(fields):
+        (tmp_path / "manifest.json").write_text(json.dumps(fields))
+        return open_bundle(tmp_path)
+
+    return open_fields
+
+
+@pytest.mark.parametrize(("name", "systems"), [("germs", 2), ("exist", 4)])
+def test_format_1_opens_whole(opened, name, systems):
+    old = released(name)
+    bundle = opened(old)
+    new = bundle.manifest
+    numbers = {f"{stage}.{key}": x for stage, values in new.calibration.items() for key, x in values}
+    for section, values in new.parameters.items():
+        system = section.removeprefix("meme_")
+        numbers |= {f"{system}.{section.removesuffix(system)}{key}": x for key, x in values.items()}
+    numbers |= {"screen.clear_below": new.gates.clear_below} if new.gates.clear_below else {}
+    assert numbers == old["thresholds"]
+    assert [encoder.model_dump(exclude={"pooling"}) for encoder in new.encoders] == old["encoders"]
+    assert new.provenance.model_dump(exclude={"choices"}) == {
+        k: old[k] for k in ("data", "terms", "validation")
+    }
+    assert new.actions.model_dump(include={"review", "hold"}) == old["actions"]
+    assert len(systems_of(bundle)) == systems
+    assert opened(new.model_dump()).digest == bundle.digest
+
+
+def test_format_1_keeps_a_choice_between_rival_stages_and_the_constants_of_its_day(opened):
+    old = released("exist")
+    old["thresholds"]["rest_unsettled"] = 1.0
+    manifest = opened(old).manifest
+    assert manifest.provenance.choices == ["rest_unsettled"]
+    assert manifest.emoji_language is None
+    assert manifest.encoders[0].pooling.model_dump() == {
+        "final_stop": False,
+        "passage_sharpness": 2,
+        "window_sharpness": 6,
+        "neighbour": 0.3,
+        "slice": 3000,
+        "second_look": {"suspect_from": -2, "runner_up": 0.2, "most_of_window": 0.35, "excuse": 0.6},
+    }
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda m: m["encoders"].pop(), "screen"),
+        (lambda m: (m["encoders"].pop(), m["calibration"].pop("screen")), "clear_below is set"),
+        (lambda m: m["parameters"]["jury"].update(bin_mja=0.4), "parameters.jury: bin_mja"),
+        (lambda m: m["parameters"]["ficode"].update(m1=4), "parameters.ficode: m1"),
+        (lambda m: m["parameters"].update(jurry={}), "belongs to no system"),
+        (lambda m: m["calibration"]["votes"].update(scale=float("nan")), "calibration.votes.scale"),
+        (lambda m: m["gates"].update(unsure={"main": {}}), "gates.unsure"),
+        (
+            lambda m: (m["encoders"][0]["stages"].pop(0), m["calibration"].pop("votes")),
+            "lacks the stage votes",
+        ),
+        (lambda m: m["encoders"][0]["stages"][0]["labels"].reverse(), "no stage votes with the labels"),
+        (lambda m: m.update(scheme="other"), "scheme must be one of"),
+        (lambda m: m.update(format_version=3, new=1), "newer jurystream"),
+        (lambda m: m.update(text_version=99), "newer jurystream"),
+        (lambda m: m.update(format_version=0), "format_version"),
+    ],
+)
+def test_a_bundle_that_could_not_judge_does_not_open(opened, spoil, cause):
+    fields = opened(released("germs")).manifest.model_dump()
+    spoil(fields)
+    with pytest.raises(BundleError, match=cause):
+        opened(fields)
+
+
+def test_the_digest_covers_the_second_look_and_the_text_preparation(opened, monkeypatch):
+    usual = opened(released("germs"))
+    fields, digests = usual.manifest.model_dump(), {usual.digest}
+    fields["encoders"][0]["pooling"]["second_look"]["excuse"] = 0.7
+    digests.add(opened(fields).digest)
+    assert opened(fields).models.keys() != usual.models.keys()
+    monkeypatch.setattr(bundle_module, "TEXT_VERSION", 99)
+    assert len(digests | {opened(fields).digest}) == 3
+
+
+def test_a_screen_with_other_weights_than_its_manifest_names_does_not_open(deciding, tmp_path):
+    shutil.copytree(deciding.path, tmp_path, dirs_exist_ok=True)
+    (tmp_path / "screen.safetensors").write_bytes(b"other")
+    with pytest.raises(BundleError, match="not the file"):
+        open_bundle(tmp_path)

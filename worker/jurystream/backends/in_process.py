@@ -1,0 +1,49 @@
+"""The encoders in this process, with no server. It needs the `engine` extra."""
+
+import asyncio
+import importlib.util
+from collections.abc import AsyncIterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from jurystream.errors import JurystreamError
+from jurystream.model.bundle import Bundle
+from jurystream.model.readout import Readout
+from jurystream.settings.judging import JudgingSettings
+
+if TYPE_CHECKING:
+    from jurystream_engine.engine import Engine
+
+ENGINE_EXTRA = ("openvino", "tokenizers", "torch", "transformers")
+
+
+class InProcess:
+    def __init__(self, engines: dict[str, "Engine"], thread: ThreadPoolExecutor) -> None:
+        self.engines, self.thread = engines, thread
+
+    @classmethod
+    @asynccontextmanager
+    async def load(cls, bundles: Sequence[Bundle], settings: JudgingSettings) -> AsyncIterator["InProcess"]:
+        if missing := [name for name in ENGINE_EXTRA if not importlib.util.find_spec(name)]:
+            raise JurystreamError(
+                f"judging in this process needs {missing[0]}: install jurystream with its [engine] extra, "
+                'or give triton="host:port"'
+            )
+        from jurystream_engine.engine import Engine
+        from jurystream_engine.repository import compile_bundles
+
+        compiled = compile_bundles(bundles, settings.cache_dir)
+        engines = {model: Engine.load(folder, settings.threads) for model, folder in compiled.items()}
+        with ThreadPoolExecutor(1, "jurystream-engine") as thread:  # one pass at a time uses all the cores
+            yield cls(engines, thread)
+
+    async def infer(self, model: str, texts: Sequence[str]) -> Readout:
+        readout = await asyncio.get_running_loop().run_in_executor(
+            self.thread, self.engines[model].read, texts
+        )
+        if not np.isfinite(readout.logits).all():
+            raise JurystreamError(f"the model {model} gave a number that is not finite")
+        return readout

@@ -1,0 +1,179 @@
+"""A bundle's manifest, format 2. It holds every number that shapes a verdict, so the digest covers them."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from jurystream.model.text import TEXT_VERSION
+
+FORMAT_VERSION = 2
+SCREEN = "screen"
+
+Name = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,47}$")]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Base(Strict):
+    """A pretrained encoder: a name on the Hugging Face Hub, or a folder."""
+
+    model: str
+    revision: str | None = None
+    architecture: str | None = Field(None, description="The model_type, for a config that lacks one.")
+    layers: int | None = Field(None, ge=1, description="Keep only this many layers, from the bottom.")
+
+
+class Ngrams(Strict):
+    """In the place of a pretrained encoder: a table of weights for hashed runs of characters."""
+
+    ngrams: list[Annotated[int, Field(ge=1, le=12)]] = Field(min_length=1, description="Their lengths.")
+    bits: int = Field(18, ge=8, le=24, description="The table has 2 ** bits rows.")
+
+
+class SecondLook(Strict):
+    """Which passages are read again alone, so that padding cannot hide them. Strengths are log odds."""
+
+    suspect_from: float = Field(-2.0, description="The strength of a window from which it gets one.")
+    runner_up: Share = Field(0.2, description="The weight from which the second passage gets one too.")
+    most_of_window: Share = Field(0.35, description="A passage that fills more is not hidden in its window.")
+    excuse: float = Field(0.6, gt=0, description="How much strength its neighbours may take from a passage.")
+
+
+class Pooling(Strict):
+    """How the passages of a post come to one answer."""
+
+    # A model would learn from it that the writer is tidy, and so probably polite.
+    final_stop: bool = Field(False, description="Whether a post's last full stop is read.")
+    passage_sharpness: float = Field(2.0, gt=0, description="How much a window's strongest passage counts.")
+    # Near-ties blend, so that rounding cannot flip a verdict between two windows.
+    window_sharpness: float = Field(6.0, gt=0, description="Likewise for a post's strongest window.")
+    neighbour: Share = Field(0.3, description="The weight from which a neighbour joins the evidence.")
+    slice: int = Field(3000, ge=256, description="Characters in one call. A longer post takes several.")
+    second_look: SecondLook = SecondLook()
+
+
+class Stage(Strict):
+    """One classifier: a head on an encoder."""
+
+    name: Name
+    labels: list[str] = Field(min_length=1)
+    multi_label: bool = False
+    annotators: dict[str, Share] = Field(
+        default_factory=dict, description="Those with a head of their own, and their share of all votes."
+    )
+
+    @property
+    def width(self) -> int:
+        """Logits for one post: the shared head's, then each annotator's."""
+        return len(self.labels) * (1 + len(self.annotators))
+
+
+class Encoder(Strict):
+    name: Name
+    base: Base | Ngrams
+    window: int = Field(ge=16, description="Tokens in one pass. A longer post takes several.")
+    pooling: Pooling = Pooling()
+    stages: list[Stage] = Field(min_length=1)
+    sha256: str = ""
+
+    @property
+    def weights(self) -> str:
+        return f"{self.name}.safetensors"
+
+    @property
+    def fingerprint(self) -> str:
+        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:12]
+
+    def split(self, logits: np.ndarray) -> dict[str, np.ndarray]:
+        """Each stage's columns of this encoder's logits."""
+        parts = np.split(logits, np.cumsum([stage.width for stage in self.stages])[:-1], axis=-1)
+        return {stage.name: part for stage, part in zip(self.stages, parts, strict=True)}
+
+
+def later_encoders(encoders: Sequence[Encoder]) -> list[str]:
+    """The names of those that repeat an earlier one's stage, and so join it in an ensemble."""
+    stages = [{stage.name for stage in encoder.stages} for encoder in encoders]
+    return [each.name for at, each in enumerate(encoders) if any(stages[at] & old for old in stages[:at])]
+
+
+class Calibration(Strict):
+    """Applied to a stage's logits. The shift moves the odds of every answer but the harmless first."""
+
+    scale: float = Field(1.0, gt=0)
+    shift: float = 0.0
+
+
+class Unsure(Strict):
+    """The scores between which a later encoder is asked too, and its weight in the mean of the answers."""
+
+    above: Share = 0.0
+    below: Share = 1.0
+    weight: Share = 0.5
+
+
+class Gates(Strict):
+    clear_below: Share = Field(0, description="The screen answers a post that it scores lower. 0: never.")
+    unsure: dict[Name, Unsure] = Field(default_factory=dict, description="By the later encoder's name.")
+
+
+class Actions(Strict):
+    review: Share = Field(0.4, description="The score from which a post goes to review.")
+    hold: Share = Field(0.8, description="The score from which it is held.")
+    threat: Share = Field(0.5, description="The chance of a threat from which it is held, at any score.")
+    own_words: Share = Field(0.5, description="No hold unless it is likelier that the author means it.")
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.review > self.hold:
+            raise ValueError("review must not be above hold")
+        return self
+
+
+class Provenance(Strict):
+    """Where the weights came from. None of it changes a verdict."""
+
+    data: list[str]
+    terms: str
+    choices: list[Name] = Field(default_factory=list, description="Variants of stages that validated better.")
+    validation: dict[str, float] = Field(default_factory=dict)
+
+
+class Manifest(Strict):
+    format_version: Literal[2] = 2
+    text_version: int = Field(TEXT_VERSION, ge=1, description="The text preparation that it was fitted on.")
+    name: Name
+    scheme: Name
+    languages: list[str] = Field(min_length=1)
+    emoji_language: str | None = Field(None, description="Emoji are read by name. Null: in the post's own.")
+    encoders: list[Encoder] = Field(min_length=1)
+    calibration: dict[Name, Calibration] = Field(default_factory=dict, description="By stage.")
+    gates: Gates = Gates()
+    actions: Actions = Actions()
+    parameters: dict[Name, dict[str, bool | float]] = Field(
+        default_factory=dict, description="By system. Each system declares its own, and checks them."
+    )
+    provenance: Provenance
+
+    @model_validator(mode="after")
+    def _names_what_it_has(self) -> Self:
+        if len({encoder.name for encoder in self.encoders}) < len(self.encoders):
+            raise ValueError("two encoders have one name")
+        stages: dict[str, Stage] = {}
+        for stage in (stage for encoder in self.encoders for stage in encoder.stages):
+            if stages.setdefault(stage.name, stage) != stage:
+                raise ValueError(f"two encoders give the stage {stage.name} different heads")
+        if unknown := self.calibration.keys() - stages.keys():
+            raise ValueError(f"calibration names the stage {min(unknown)}, which no encoder has")
+        if self.gates.clear_below and SCREEN not in stages:
+            raise ValueError("gates.clear_below is set, but no encoder has the stage screen")
+        if odd := set(later_encoders(self.encoders)) ^ self.gates.unsure.keys():
+            raise ValueError(
+                f"gates.unsure must name just the encoders that repeat an earlier one's stage: see {min(odd)}"
+            )
+        return self

@@ -1,0 +1,152 @@
+"""How a system calls the stages of a bundle."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import TypeVar
+
+import numpy as np
+
+from jurystream.messages import Post, Source
+from jurystream.model.bundle import Bundle
+from jurystream.model.manifest import SCREEN, Calibration
+from jurystream.model.readout import Infer, probabilities, read_whole
+from jurystream.schemes import SCHEMES
+from jurystream.schemes.scheme import VOTES, Parameters
+
+Declared = TypeVar("Declared", bound=Parameters)
+UNCALIBRATED = Calibration()
+
+
+@dataclass(eq=False, slots=True)
+class Case:
+    """A post on its way through one bundle, with what each encoder has said of it so far."""
+
+    post: Post
+    text: str  # as the encoders read it
+    reached: list[str] = field(default_factory=list)
+    readouts: dict[str, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)  # logits and evidence
+    cleared: bool = False  # by the screen, whose stages then answer for the full model's
+
+
+@cache
+def screen_stage(stage: str) -> str:
+    """The screen's own stage that stands in for one of the full model's."""
+    return SCREEN if stage == VOTES else f"{SCREEN}_{stage}"
+
+
+class Stages:
+    """A bundle's stages, for posts from one source.
+
+    One call returns all of an encoder's heads, so stages that share an encoder cost a single pass. Where
+    several encoders have a stage, a later one is asked only about the posts that the earlier leave unsure.
+    """
+
+    def __init__(self, bundle: Bundle, source: Source, infer: Infer, clear_below: float = 0) -> None:
+        self.bundle, self.source, self.infer = bundle, source, infer
+        self.scheme = SCHEMES[bundle.manifest.scheme]
+        self.clear_below = clear_below if self.has(SCREEN) else 0
+
+    def has(self, stage: str) -> bool:
+        return self.scheme.own_name(stage, self.source) in self.bundle.stages
+
+    def parameters(self, system: str, declared: type[Declared]) -> Declared:
+        return declared(**self.bundle.manifest.parameters.get(self.scheme.own_name(system, self.source), {}))
+
+    async def screen(self, cases: Sequence[Case]) -> list[Case]:
+        """Mark the posts that are clearly harmless, and return the others."""
+        if self.clear_below:
+            for case, harmless in zip(cases, (await self.ask(SCREEN, cases))[:, 0].tolist(), strict=True):
+                case.cleared = 1 - harmless < self.clear_below
+        return [case for case in cases if not case.cleared]
+
+    async def ask(self, stage: str, cases: Sequence[Case]) -> np.ndarray:
+        """Case × label: the stage's probabilities. The verdicts will list the stage."""
+        name = self.scheme.own_name(stage, self.source)
+        for case in cases:
+            case.reached.append(name)
+        return await self.shares(stage, cases)
+
+    async def chance(self, stage: str, cases: Sequence[Case]) -> dict[Case, float]:
+        """A binary stage's probability of yes."""
+        return dict(zip(cases, (await self.ask(stage, cases))[:, 1].tolist(), strict=True))
+
+    async def shares(self, stage: str, cases: Sequence[Case]) -> np.ndarray:
+        """Case × label, for an average annotator."""
+        return (await self._heads(stage, cases))[:, 0]
+
+    async def panels(self, cases: Sequence[Case]) -> list[np.ndarray]:
+        """For each case, seat × label. A seat with no name, or an unknown one, holds an average annotator."""
+        heads, panels = await self._heads(VOTES, cases), {}
+        for seats, rows in self._seatings(cases).items():
+            panels.update(zip(rows, heads[rows][:, seats], strict=True))
+        return [panels[row] for row in range(len(cases))]
+
+    async def panel_shares(self, cases: Sequence[Case]) -> np.ndarray:
+        """Case × label: the votes that each case's own panel is expected to give."""
+        heads = await self._heads(VOTES, cases)
+        shares = heads[:, 0].copy()
+        if heads.shape[1] > 1:
+            for seats, rows in self._seatings(cases).items():
+                shares[rows] = heads[rows][:, seats].mean(1)
+        return shares
+
+    def evidence(self, case: Case) -> list[int]:
+        """The passages that weighed most with the last encoder that gave its votes."""
+        models = self.bundle.models_of[self.scheme.own_name(SCREEN if case.cleared else VOTES, self.source)]
+        return next(case.readouts[model][1].tolist() for model in reversed(models) if model in case.readouts)
+
+    def _seatings(self, cases: Sequence[Case]) -> dict[tuple[int, ...], list[int]]:
+        """The cases' rows, by the heads of their seats."""
+        annotators = self.bundle.stages[self.scheme.own_name(VOTES, self.source)].annotators
+        known = {name: head for head, name in enumerate(annotators, 1)}
+        seatings = defaultdict(list)
+        for row, case in enumerate(cases):
+            named = [known.get(name, 0) for name in case.post.annotators]
+            seatings[tuple(named + [0] * (case.post.panel - len(named)))].append(row)
+        return seatings
+
+    async def _heads(self, stage: str, cases: Sequence[Case]) -> np.ndarray:
+        """Case × head × label. The first head is an average annotator's."""
+        name = self.scheme.own_name(stage, self.source)
+        spec = self.bundle.stages[name]
+        heads = np.empty((len(cases), 1 + len(spec.annotators), len(spec.labels)))
+        cleared = np.array([case.cleared and stage != SCREEN for case in cases], bool)
+        for rows, asked in ((np.flatnonzero(cleared), screen_stage(stage)), (np.flatnonzero(~cleared), name)):
+            if len(rows):
+                heads[rows] = await self._ensemble(asked, [cases[row] for row in rows.tolist()])
+        return heads
+
+    async def _ensemble(self, stage: str, cases: Sequence[Case], before: str | None = None) -> np.ndarray:
+        """The weighted mean of the encoders that have the stage, or of those before a given one."""
+        first, *later = self.bundle.models_of[stage]
+        heads = await self._one_encoder(first, stage, cases)
+        votes = self.scheme.own_name(VOTES, self.source)
+        for model in later[: later.index(before) if before in later else None]:
+            unsure = self.bundle.manifest.gates.unsure[name := self.bundle.encoders[model].name]
+            scores = 1 - (heads if stage == votes else await self._ensemble(votes, cases, model))[:, 0, 0]
+            if len(rows := np.flatnonzero((unsure.above <= scores) & (scores <= unsure.below))):
+                asked = [cases[row] for row in rows.tolist()]
+                for case in asked:
+                    case.reached += [name] * (name not in case.reached)
+                heads[rows] += unsure.weight * (await self._one_encoder(model, stage, asked) - heads[rows])
+        return heads
+
+    async def _one_encoder(self, model: str, stage: str, cases: Sequence[Case]) -> np.ndarray:
+        encoder, spec = self.bundle.encoders[model], self.bundle.stages[stage]
+        if new := [case for case in cases if model not in case.readouts]:
+            texts = [case.text for case in new]
+            if model in self.bundle.models:
+                readout = await read_whole(self.infer, model, texts, encoder.pooling)
+            else:
+                readout = self.bundle.ngram_models[model].read(texts)
+            for case, logits, evidence in zip(new, readout.logits, readout.evidence, strict=True):
+                case.readouts[model] = logits, evidence
+        logits = encoder.split(np.array([case.readouts[model][0] for case in cases]))[stage]
+        calibration = self.bundle.manifest.calibration.get(stage, UNCALIBRATED)
+        heads = probabilities(logits, spec, calibration.scale, calibration.shift)
+        if own := list(spec.annotators.values()):
+            weights = np.array([max(0.0, 1 - sum(own)), *own])
+            heads[:, 0] = (weights / weights.sum()) @ heads
+        return heads
