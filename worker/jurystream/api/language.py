@@ -11,7 +11,7 @@ SHORT = 60  # characters. Slang and slurs shorter than this are often taken for 
 
 class Languages:
     def __init__(self, moderator: Moderator, usual: str) -> None:
-        self.served = [lang for bundle in moderator.bundles for lang in bundle.manifest.languages]
+        self.served = list(moderator.routes)
         self.usual = usual if usual in self.served else self.served[0]
 
     def load_detectors(self) -> None:

@@ -16,6 +16,7 @@ from aiohttp import web
 from jurystream.api.guard import SLICE
 from jurystream.api.intake import Intake
 from jurystream.api.refusal import RefusedError
+from jurystream.model.readout import in_chunks
 
 MAX_CALLS = 1000
 TOGETHER = 32
