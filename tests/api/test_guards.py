@@ -16,7 +16,7 @@ from jurystream.messages import MAX_RECORD_BYTES, Post
 from jurystream.moderation.moderator import Moderator
 from jurystream.servers.api import LocalApi
 from jurystream.settings import SettingsError
-from tests.api.caller import HARMLESS, KEY, SECRET, SEXIST, Api, error_of
+from tests.api.caller import HARMLESS, KEY, SECRET, SEXIST, error_of
 from tests.rig import cli, json_lines, kill, until
 
 HEAD = f"POST /v1/verdicts?key={KEY} HTTP/1.1\r\nHost: localhost\r\n"
@@ -61,17 +61,16 @@ def test_an_oversized_body_is_refused_before_it_has_arrived(api):
     assert api.verdicts(data=gzip.compress(b"{}"), headers={"Content-Encoding": "gzip"}).status_code == 415
 
 
-def test_without_keys_or_secrets_only_coral_is_closed_and_slow_callers_are_cut_off(served, tmp_path):
-    with Api(served.but(api_timeout=2, api_url="https://example.invalid/mod"), tmp_path) as api:
-        assert api.call("POST", "/v1/verdicts", json={"text": ""}).status_code == 200
-        assert "CORAL_SECRETS is set" in error_of(api.coral(HARMLESS, secrets=[""]))["message"]
-        assert api.get("/$discovery/rest").json()["rootUrl"] == "https://example.invalid/mod/"
-        silent, in_headers, in_body = api.connect(), api.connect(), api.connect()
-        in_headers.sendall(HEAD.encode())
-        in_body.sendall(f"{HEAD}Content-Length: 100\r\n\r\n{{".encode())
-        assert (rest(silent), rest(in_headers), rest(in_body).split()[1]) == ("", "", "408")
-        process = api.process
-    assert process.returncode == 0
+def test_without_keys_or_secrets_only_coral_is_closed(bare):
+    assert bare.call("POST", "/v1/verdicts", json={"text": ""}).status_code == 200
+    assert "CORAL_SECRETS is set" in error_of(bare.coral(HARMLESS, secrets=[""]))["message"]
+
+
+def test_slow_callers_are_cut_off(bare):
+    silent, in_headers, in_body = bare.connect(), bare.connect(), bare.connect()
+    in_headers.sendall(HEAD.encode())
+    in_body.sendall(f"{HEAD}Content-Length: 100\r\n\r\n{{".encode())
+    assert (rest(silent), rest(in_headers), rest(in_body).split()[1]) == ("", "", "408")
 
 
 def guarded(settings, scene):

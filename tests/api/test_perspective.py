@@ -187,6 +187,24 @@ def test_a_span_covers_the_same_text_in_utf16(before, inside, after):
     assert (before + inside + after).encode("utf-16-le")[2 * begin : 2 * end].decode("utf-16-le") == inside
 
 
+def test_behind_a_proxy_the_discovery_document_gives_the_proxys_address(bare):
+    assert bare.get("/$discovery/rest").json()["rootUrl"] == "https://proxy.invalid/a/"
+
+
+def test_a_deciding_bundle_gives_every_kind(bare):
+    found = {}
+    for text in (HARMLESS, "the stormy bus.", SEXIST):
+        answer = bare.analyze(text, attributes(KINDS)).json()
+        verdict = bare.verdicts({"text": text}).json()
+        found[text] = [summary(answer, name) for name in attributes(KINDS)]
+        assert found[text] == pytest.approx([verdict["score"], *map(verdict["kinds"].get, KINDS)], abs=0.01)
+    assert [[score > 0.5 for score in scores] for scores in found.values()] == [
+        [False, False, False, False],
+        [True, False, True, False],
+        [True, True, False, False],
+    ]
+
+
 def scored(kinds, wanted, **more):
     verdict = Verdict.model_construct(status="scored", lang="en", score=0.7, kinds=kinds)
     body = json.dumps({"comment": {"text": "x"}, "requestedAttributes": wanted, **more}).encode()
