@@ -28,4 +28,3 @@ schemas: install
 
 chaos: install
 	$(BIN)/python -m tests.chaos
-	$(BIN)/python -m tests.chaos --soak

@@ -1,127 +1,279 @@
-"""The long runs that stay outside CI, on real Kafka, real Triton and a tiny model.
+"""The long run that stays outside CI: posts, edits and deletions through faults of every kind.
 
-python -m tests.chaos          50,000 posts through 24 mixed faults
-python -m tests.chaos --soak   a worker's memory over 200,000 posts
+Kafka, Triton and two workers are real, and the model is tiny. It fails unless each key's last word is right.
 """
 
 import argparse
+import base64
+import json
 import random
+import re
 import signal
+import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
+from confluent_kafka import TopicPartition
+from confluent_kafka.admin import NewPartitions
+
 from jurystream.servers.kafka import LocalKafka
+from jurystream.servers.stack import Stack
 from jurystream.settings import Settings
+from jurystream.stream.clients import Sender, new_producer, read_to_end, reader
 from tests import tiny
-from tests.rig import FragileTriton, Rig, kill, until
+from tests.rig import FragileTriton, Rig, kill, peak_megabytes, until
+
+PATIENCE = 600  # seconds
+
+
+class Site:
+    """Writes posts, and knows what the last word on each must be."""
+
+    def __init__(self, rig):
+        self.rig, self.rng = rig, random.Random(0)
+        self.partitions = rig.settings.partitions
+        self.homes = {}  # each post's topic and partition, which it keeps when partitions are added
+        self.expected = {}  # its status and revision, or None once it is deleted
+        self.revisions = {}
+        self.dead = set()  # the ids of those with a dead letter
+        self.records = self.edits = self.deletions = 0
+
+    def new(self, source=None):
+        source = source or self.rng.choice(["forum"] * 3 + ["tweets"])
+        key = f"{source}:{len(self.homes)}"
+        partitions = self.partitions if source == "forum" else self.rig.settings.partitions
+        self.homes[key] = self.rig.settings.topic_for(source), self.rng.randrange(partitions)
+        return key
+
+    def post(self, key, status="scored", **fields):
+        revision = self.revisions[key] = self.revisions.get(key, -1) + 1
+        self.expected[key] = status, revision
+        self.edits += revision > 0
+        text = tiny.sentence(self.rng, self.rng.choice([0] * 7 + [1, 2, 3]))
+        post = {"id": key.partition(":")[2], "revision": revision, "text": text, "lang": "de"}
+        return json.dumps(post | fields).encode()
+
+    def send(self, key, value, sender=None):
+        topic, partition = self.homes[key]
+        (sender or self.rig.sender).send(topic, key.partition(":")[2].encode(), value, partition=partition)
+        self.records += 1
+
+    def change(self, key):
+        if self.rng.random() < 0.6:
+            self.send(key, self.post(key))
+        else:
+            self.send(key, None)
+            self.expected[key] = None
+            self.deletions += 1
+
+    def write(self, count):
+        """So many new posts. Every tenth is followed by a change to one of those before it."""
+        self.recent = []
+        for number in range(count):
+            self.recent.append(key := self.new())
+            self.send(key, self.post(key))
+            if number % 10 == 9:
+                self.change(self.rng.choice(self.recent))
+        self.rig.sender.flush()
+
+    def bury(self, key, value, sender=None):
+        self.dead.add(key.partition(":")[2])
+        self.send(key, value, sender)
 
 
 class Chaos:
     def __init__(self, rig, broker, triton):
-        self.rig, self.broker, self.triton = rig, broker, triton
-        self.running = [rig.worker(), rig.worker()]
-        self.bad = 0
-        self.restarts = 0
+        self.rig, self.broker, self.triton, self.site = rig, broker, triton, Site(rig)
+        self.mortal, self.lasting = rig.worker(), rig.worker()  # one is never ended, so that a leak shows
+        self.supervisor = rig.enter_context(Stack(rig.settings))
+        self.supervisor.services += [triton, self.mortal, self.lasting]
+        self.labels = rig.enter_context(reader(rig.settings, [rig.settings.labels_topic], from_start=True))
+        self.answered, self.verdicts, self.exits, self.expired = set(), 0, 0, []
 
-    def supervise(self):
-        if not self.triton.alive():
-            self.triton.restart()
-        for worker in self.running:
-            if not worker.alive():
-                self.restarts += 1
-                worker.restart()
+    def wait(self, condition):
+        def look():
+            self.exits += sum(not worker.alive() for worker in (self.mortal, self.lasting))
+            self.supervisor.revive()
+            for message in self.labels.consume(50_000, 0.01):
+                if not message.error():
+                    self.answered.add(message.key().decode())
+                    self.verdicts += 1
+            return condition()
+
+        until(look, PATIENCE)
+
+    def wait_for_answers(self, keys):
+        self.rig.sender.flush()
+        self.wait(lambda: self.answered.issuperset(keys))
 
     def worker_killed(self):
-        self.running[0].restart()
-        self.running.reverse()
+        self.mortal.restart()
 
     def worker_stopped(self):
-        self.running[0].process.terminate()
-        self.running[0].process.wait(15)
-        self.running[0].restart()
+        self.mortal.process.terminate()
+        self.mortal.process.wait(30)
+        self.mortal.restart()
 
     def worker_frozen(self):
-        self.running[0].process.send_signal(signal.SIGSTOP)
-        time.sleep(self.rig.settings.session_timeout + 2)
-        self.running[0].process.send_signal(signal.SIGCONT)
+        """It thaws once the other has answered changes to the very posts that it holds."""
+        site, frozen = self.site, self.site.rng.choice([self.mortal, self.lasting])
+        frozen.process.send_signal(signal.SIGSTOP)
+        for key in site.rng.sample(site.recent, len(site.recent) // 4):
+            site.change(key)
+        last = [site.new() for _ in range(100)]
+        for key in last:
+            site.send(key, site.post(key))
+        self.wait_for_answers(last)
+        frozen.process.send_signal(signal.SIGCONT)
 
     def triton_killed(self):
         self.triton.stop(kill=True)
-        time.sleep(2)
 
     def model_killed(self):
-        kill(self.triton.stubs[0])
-        time.sleep(2)
+        kill(self.site.rng.choice(self.triton.stubs))
+
+    def model_hung(self):
+        hung = self.triton.process
+        self.triton.stuck.touch()
+        self.wait(lambda: self.triton.process is not hung)
 
     def broker_killed(self):
         self.broker.restart()
 
+    def limit_labels(self, size):
+        self.rig.configure(self.rig.settings.labels_topic, "max.message.bytes", size)
+
     def writes_rejected(self):
-        self.rig.configure(self.rig.settings.labels_topic, "max.message.bytes", 100)
+        self.limit_labels(100)
         time.sleep(3)
-        self.rig.configure(self.rig.settings.labels_topic, "max.message.bytes", 1_000_000)
+        self.limit_labels(1_000_000)
 
-    def bad_records(self):
-        for value in (b"\xff", b'{"id": "bad", "text": "poison", "lang": "de"}'):
-            self.rig.produce(None, value)
-            self.bad += 1
+    def label_too_large(self):
+        self.limit_labels(16_000)
+        time.sleep(1)  # for the broker to apply it
+        self.site.bury(key := self.site.new(), self.site.post(key, meta={"note": "x" * 16_000}))
+        self.wait_for_answers([key])
+        self.limit_labels(1_000_000)
 
-    def run(self, posts, rounds):
-        faults = [self.worker_killed, self.worker_stopped, self.worker_frozen, self.triton_killed] * rounds
-        faults += [self.model_killed, self.broker_killed, self.writes_rejected, self.bad_records] * rounds
-        random.Random(0).shuffle(faults)
-        rig = self.rig
-        for number, fault in enumerate(faults, 1):
-            answered = len(rig.sent) - len(rig.missing())
-            rig.send(posts * number // len(faults) - len(rig.sent))
-            until(
-                lambda before=answered: self.supervise() or len(rig.sent) - len(rig.missing()) > before, 300
+    def bad_edits(self):
+        for key, text in zip(self.site.recent, ["poison", ["no text"], "x" * 100_001], strict=False):
+            self.site.bury(key, self.site.post(key, "failed", text=text))
+
+    def odd_header(self):
+        topic, partition = self.site.homes[key := self.site.new()]
+        kcat = ["kcat", "-b", self.broker.address, "-P", "-t", topic, "-p", str(partition)]
+        subprocess.run([*kcat, "-H", b"gr\xf6\xdfe=1"], input=self.site.post(key) + b"\n", check=True)
+        self.site.records += 1
+
+    def huge_records(self):
+        sender = Sender(self.rig.settings, **{"compression.type": "zstd", "message.max.bytes": 10**8})
+        for _ in range(20):
+            self.site.bury(key := self.site.new(), self.site.post(key, "failed") + b" " * 20_000_000, sender)
+            sender.flush()
+
+    def long_posts(self):
+        for _ in range(20):
+            self.site.send(key := self.site.new("forum"), self.site.post(key, text="the bus today. " * 250))
+        self.site.change(key)
+
+    def partition_added(self):
+        topic, count = self.rig.settings.forum_topic, self.site.partitions + 1
+        self.rig.admin.list_topics(timeout=PATIENCE)
+        self.rig.admin.create_partitions([NewPartitions(topic, count)])[topic].result()
+        self.wait(lambda: len(self.rig.sender.producer.list_topics(topic).topics[topic].partitions) == count)
+        self.site.partitions = count
+
+    def posts_expired(self):
+        """An open transaction keeps them from being read before they go."""
+        topic, offsets = self.rig.settings.memes_topic, []
+        producer = new_producer(self.rig.settings, **{"transactional.id": "site"})
+        producer.init_transactions(PATIENCE)
+        producer.begin_transaction()
+        for _ in range(10):
+            producer.produce(
+                topic, b"{}", partition=0, on_delivery=lambda _, sent: offsets.append(sent.offset())
             )
-            print(f"{fault.__name__}, with {len(rig.missing())} posts under way", file=sys.stderr)
+        producer.flush()
+        self.rig.admin.list_topics(timeout=PATIENCE)
+        for deletion in self.rig.admin.delete_records([TopicPartition(topic, 0, max(offsets) + 1)]).values():
+            deletion.result()
+        producer.commit_transaction(PATIENCE)
+        self.expired += offsets
+
+    def run(self, posts, count):
+        kinds = [self.worker_frozen, self.worker_killed, self.worker_stopped, self.broker_killed]
+        kinds += [self.triton_killed, self.model_killed, self.model_hung, self.writes_rejected]
+        kinds += [self.label_too_large, self.bad_edits, self.odd_header, self.huge_records]
+        kinds += [self.long_posts, self.partition_added, self.posts_expired]
+        faults = (kinds * count)[:count]
+        random.Random(0).shuffle(faults)
+        site, struck = self.site, 0
+        for number, fault in enumerate(faults, 1):
+            site.write(posts // count)
+            self.wait(lambda: not self.answered.isdisjoint(site.recent))
+            waiting = len(site.homes) - len(self.answered)
+            struck += waiting > 0
+            print(f"{time.strftime('%X')} {number} {fault.__name__}: {waiting} posts wait", file=sys.stderr)
             fault()
-        rig.sender.flush()
-        deadline = time.monotonic() + 300
-        while (rig.missing() or len(rig.letters()) < self.bad) and time.monotonic() < deadline:
-            self.supervise()
-        labels = rig.counts[rig.settings.labels_topic]
-        print(f"faults {len(faults)}, posts in {len(rig.sent)}, verdicts out {labels.total()}")
-        print(f"duplicates {labels.total() - len(labels)}, lost {len(rig.missing())}")
-        print(f"bad records {self.bad}, dead letters {len(rig.letters())}, worker exits {self.restarts}")
-        return not rig.missing() and len(rig.letters()) == self.bad
+        self.wait_for_answers(site.homes)
+        self.wait(self.rig.caught_up)
+        print(f"{count} faults, {struck} of them while posts were waiting; ready at the end, with no lag")
+        return self.judge()
 
-
-def soak(rig, posts):
-    [worker] = rig.worker().processes()
-    readings = []
-    for _ in range(10):
-        rig.send(posts // 10)
-        until(lambda: not rig.missing(), 300)
-        readings.append(worker.memory_info().rss / 1e6)
-        print(f"{len(rig.sent)} posts: {readings[-1]:.0f} MB")
-    return max(readings) < 300
+    def judge(self):
+        rig, site = self.rig, self.site
+        wrong = {}
+        for readers in ("committed", "uncommitted"):
+            last = rig.last_words(uncommitted=readers == "uncommitted")
+            found = {key: label and (label["status"], label["revision"]) for key, label in last.items()}
+            wrong[f"last words for {readers} readers"] = {*found.items() ^ site.expected.items()}
+        records = read_to_end(rig.settings, [rig.settings.distributions_topic])
+        spreads = {
+            r.key().decode(): r.value() and ("scored", json.loads(r.value())["revision"]) for r in records
+        }
+        wrong["distributions"] = {
+            key
+            for key, word in site.expected.items()
+            if (not word or word[0] == "scored") and spreads.get(key, "missing") != word
+        }
+        letters = [
+            json.loads(r.value()) for r in read_to_end(rig.settings, [rig.settings.dead_letters_topic])
+        ]
+        wrong["dead letters"] = site.dead ^ {base64.b64decode(x["key"]).decode() for x in letters if x["key"]}
+        ranges = re.findall(r"deleted offsets (\d+) to (\d+)", " ".join(x["cause"] for x in letters))
+        reported = {offset for first, last in ranges for offset in range(int(first), int(last) + 1)}
+        wrong["reports of expired posts"] = {*self.expired} - reported
+        peak = peak_megabytes(self.lasting)
+        print(f"{len(site.homes)} posts, {site.edits} edits, {site.deletions} deletions")
+        print(f"{self.verdicts - site.records} duplicates, {len(site.dead)} posts with dead letters")
+        print(f"{self.exits} unasked exits of a worker; the lasting one peaked at {peak:.0f} MB")
+        for what, cases in wrong.items():
+            print(f"wrong {what}: {len(cases)}", *list(cases)[:5])
+        return not any(wrong.values()) and peak < 500
 
 
 def main():
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("--soak", action="store_true")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--posts", type=int, default=200_000)
+    parser.add_argument("--faults", type=int, default=100)
+    parser.add_argument("--keep", type=Path, help="a new folder for the logs. Default: a temporary one")
     args = parser.parse_args()
-    settings = Settings(triton_port=0, session_timeout=4, threads=1)
+    settings = Settings(triton_port=0, session_timeout=4, model_timeout=3, threads=1)
     FragileTriton.pause = 0
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        bundle = tiny.fit_bundle("germs", tiny.make_base(folder / "base"), folder)
+        folder = args.keep or Path(scratch)
+        bundle = tiny.fit_bundle("germs", tiny.make_base(Path(scratch) / "base"), Path(scratch))
         with (
             LocalKafka(folder, settings.cache_dir) as broker,
-            FragileTriton(folder, settings.but(cache_dir=folder), [bundle]) as triton,
+            FragileTriton(folder, settings.but(cache_dir=Path(scratch)), [bundle]) as triton,
             Rig(
                 settings.but(kafka=broker.address, triton=triton.address, bundle=[str(bundle.path)]), folder
             ) as rig,
         ):
-            return soak(rig, 200_000) if args.soak else Chaos(rig, broker, triton).run(50_000, rounds=3)
+            rig.outputs.unassign()  # it would fill its queue, and nobody reads it here
+            return Chaos(rig, broker, triton).run(args.posts, args.faults)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,8 @@ import os
 import pytest
 from hypothesis import settings as hypothesis
 
-from jurystream.servers.kafka import LocalKafka, fetch_jars
+from jurystream.servers.kafka import PROPERTIES, VERSION, LocalKafka, fetch_jars
+from jurystream.servers.process import free_port
 from jurystream.settings import PREFIX, Settings
 from tests import tiny
 from tests.rig import FragileTriton, Rig
@@ -56,19 +57,23 @@ def docker_answers():
 @pytest.fixture(scope="session")
 def kafka(plain, tmp_path_factory):
     if docker_answers():
-        from testcontainers.kafka import KafkaContainer
+        from testcontainers.core.container import DockerContainer
+        from testcontainers.core.wait_strategies import LogMessageWaitStrategy
 
-        container = KafkaContainer().with_kraft()
+        port = free_port()
+        container = DockerContainer(f"apache/kafka:{VERSION}").with_bind_ports(9092, ("127.0.0.1", port))
         for name, value in {
-            "GROUP_MIN_SESSION_TIMEOUT_MS": 1000,
-            "MESSAGE_MAX_BYTES": 2_097_152,
-            "TRANSACTION_STATE_LOG_REPLICATION_FACTOR": 1,
-            "TRANSACTION_STATE_LOG_MIN_ISR": 1,
-            "LOG_CLEANER_BACKOFF_MS": 500,
+            **PROPERTIES,
+            "controller.quorum.voters": "1@localhost:9093",
+            "listeners": "HOST://:9092,INTERNAL://localhost:9094,CONTROLLER://localhost:9093",
+            "advertised.listeners": f"HOST://127.0.0.1:{port},INTERNAL://localhost:9094",
+            "listener.security.protocol.map": "HOST:PLAINTEXT,INTERNAL:PLAINTEXT,CONTROLLER:PLAINTEXT",
+            "inter.broker.listener.name": "INTERNAL",
+            "log.cleaner.backoff.ms": "500",
         }.items():
-            container.with_env(f"KAFKA_{name}", str(value))
-        with container:
-            yield container.get_bootstrap_server()
+            container.with_env(f"KAFKA_{name.upper().replace('.', '_')}", value)
+        with container.waiting_for(LogMessageWaitStrategy("Kafka Server started")):
+            yield f"127.0.0.1:{port}"
     else:
         extra = {"log.cleaner.backoff.ms": "500"}
         with LocalKafka(tmp_path_factory.mktemp("kafka"), plain.cache_dir, extra=extra) as local:

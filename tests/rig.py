@@ -9,14 +9,18 @@ import time
 import uuid
 from collections import Counter
 from contextlib import ExitStack
+from pathlib import Path
+from unittest import mock
 
 import psutil
 from confluent_kafka import ConsumerGroupTopicPartitions
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
+from prometheus_client.parser import text_string_to_metric_families
 
 from jurystream.servers.triton import LocalTriton
 from jurystream.servers.worker import LocalWorker
-from jurystream.stream.clients import Sender, connect_admin, create_topics, reader
+from jurystream.stream import clients
+from jurystream.stream.clients import Sender, connect_admin, create_topics, read_to_end, reader
 from tests import tiny
 
 FRAGILE = """
@@ -30,6 +34,9 @@ def read(self, texts):
         raise MemoryError
     if any("segfault" in text for text in texts):
         os._exit(1)
+    while "-main-" in __file__ and Path({stuck!r}).exists():
+        Path({stuck!r}).write_text("a request is stuck")
+        time.sleep(0.5)
     time.sleep({pause} * sum(map(len, texts)))
     return _read(self, texts)
 
@@ -50,20 +57,23 @@ class FragileTriton(LocalTriton):
     def cramped(self):
         return self.folder / "cramped"
 
+    @property
+    def stuck(self):
+        """While this file exists, the main models hang. It has text once one does."""
+        return self.folder / "stuck"
+
     def prepare(self, models):
         super().prepare(models)
         for file in models.glob("*/1/model.py"):
-            file.write_text(
-                file.read_text()
-                + FRAGILE.format(cure=str(self.cure), cramped=str(self.cramped), pause=self.pause)
-            )
+            switches = {name: str(getattr(self, name)) for name in ("cure", "cramped", "stuck")}
+            file.write_text(file.read_text() + FRAGILE.format(pause=self.pause, **switches))
 
 
 def until(condition, seconds=90):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.1)
+        time.sleep(0.2)
     return result
 
 
@@ -85,14 +95,30 @@ def cli(settings, *arguments, stdin=None, fails=False, env=None):
     return done
 
 
+def metric(worker, name, **labels):
+    """The values of a worker's samples with this name and these labels."""
+    families = text_string_to_metric_families(worker.get("/metrics")[1])
+    return [
+        sample.value
+        for family in families
+        for sample in family.samples
+        if sample.name == f"jurystream_{name}" and labels.items() <= sample.labels.items()
+    ]
+
+
+def peak_megabytes(worker):
+    status = Path(f"/proc/{worker.process.pid}/status").read_text()
+    return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+
+
 def json_lines(text):
     return [json.loads(line) for line in text.splitlines()]
 
 
 class Rig(ExitStack):
-    def __init__(self, settings, folder):
+    def __init__(self, settings, folder, own_topics=True):
         super().__init__()
-        self.settings = settings.with_own_topics(f"test-{uuid.uuid4().hex[:8]}")
+        self.settings = settings.with_own_topics(f"test-{uuid.uuid4().hex[:8]}") if own_topics else settings
         self.folder = folder
         create_topics(self.settings)
         self.admin = connect_admin(self.settings)[0]
@@ -157,6 +183,25 @@ class Rig(ExitStack):
     def accounted_for(self, dead=0):
         until(lambda: not self.missing() and len(self.letters()) >= dead)
         assert len(self.letters()) == dead
+
+    def last_words(self, uncommitted=False):
+        """Each key's last label. Java's consumers read uncommitted records too, unless told otherwise."""
+        level = {"isolation.level": "read_uncommitted"} if uncommitted else {}
+        with mock.patch.dict(clients.READING, level):
+            records = read_to_end(self.settings, [self.settings.labels_topic])
+            values = {record.key().decode(): record.value() for record in records}
+        return {key: value and json.loads(value) for key, value in values.items()}
+
+    def caught_up(self):
+        """Every running worker is ready, and between them they report each partition, with no lag."""
+        topics = self.admin.list_topics(timeout=30).topics
+        partitions = sum(len(topics[topic].partitions) for topic in self.settings.input_topics)
+        running = [worker for worker in self.workers if worker.alive()]
+        lags = [lag for worker in running for lag in metric(worker, "lag_records")]
+        return lags == [0] * partitions and all(worker.get("/ready")[0] == 200 for worker in running)
+
+    def recovered(self):
+        until(self.caught_up)
 
     def committed(self):
         request = [ConsumerGroupTopicPartitions(self.settings.group)]

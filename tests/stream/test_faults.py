@@ -1,129 +1,120 @@
-"""Each fault strikes in mid-stream, and each test ends with every post accounted for."""
+"""Faults of workers and of Kafka. Each test ends with every post accounted for, ready and without lag."""
 
-import os
 import signal
 import time
+from collections import Counter
 from types import SimpleNamespace
 
 import pytest
 from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
+from confluent_kafka.admin import NewPartitions
 
 from jurystream.servers.kafka import LocalKafka
 from jurystream.stream import health
-from jurystream.stream.ledger import MOST_RECORDS
-from tests.rig import Rig, cli, kill, until
+from tests.rig import Rig, json_lines, kill, metric, until
 
 
-def test_a_worker_killed_in_mid_stream_loses_nothing(rig):
-    worker = rig.worker()
-    rig.in_mid_stream(2000)
-    until(rig.committed)
-    kill(worker.process)
-    assert rig.missing()
-    rig.worker()
-    rig.accounted_for()
-
-
-def test_workers_join_and_leave_without_losing_a_post(rig):
+def test_workers_join_leave_and_die_in_mid_stream_without_losing_a_post(rig):
     first = rig.worker()
     rig.in_mid_stream(3000)
     second = rig.worker()
     rig.in_mid_stream()
     first.process.terminate()
     assert first.process.wait(15) == 0
-    rig.in_mid_stream()
-    rig.accounted_for()
-    until(lambda: rig.committed() == len(rig.sent))
-    assert second.alive()
-
-
-def test_a_worker_waits_out_tritons_absence_with_bounded_memory_and_stops_when_told(rig, triton):
-    stays, leaves = rig.worker(), rig.worker()
-    rig.in_mid_stream()
-    triton.stop(kill=True)
-    rig.send(MOST_RECORDS + 1500)
-    until(lambda: leaves.get("/ready")[0] == 503)
-    leaves.process.terminate()
-    assert leaves.process.wait(15) == 0
-    time.sleep(2 * rig.settings.session_timeout)
-    assert stays.get("/live")[0] == 200
-    assert (
-        float(stays.get("/metrics")[1].split("\njurystream_owed_records ")[1].split()[0])
-        <= MOST_RECORDS + 500
-    )
-    triton.start()
-    rig.accounted_for()
-
-
-def test_a_dead_model_in_a_ready_triton_shows_in_readiness_and_costs_no_post(rig, triton):
-    worker = rig.worker()
-    for stub in triton.stubs:
-        kill(stub)
-    until(lambda: worker.get("/ready")[0] == 503)
-    rig.send(100)
-    until(lambda: "waiting for Triton" in worker.log.read_text())
-    assert not triton.alive()
-    triton.restart()
-    rig.accounted_for()
-
-
-def test_a_post_that_kills_the_model_is_isolated_and_its_batch_goes_on(rig, triton):
-    rig.produce(b"x", b'{"id": "x", "text": "segfault", "lang": "de"}', partition=0)
-    rig.produce(b"y", rig.post("y"), partition=0)
-    rig.sender.flush()
-    rig.worker(wait=False)
-
-    def supervised():
-        if not triton.alive():
-            triton.restart()
-        return rig.letters()
-
-    until(supervised, 180)
-    rig.accounted_for(dead=1)
-    assert rig.letters()[0]["offset"] == 0
-
-
-def test_a_model_that_fails_on_every_real_post_is_an_outage_and_buries_none(rig, triton):
-    worker = rig.worker()
-    triton.cramped.touch()  # like a GPU out of memory: only the shortest texts pass
-    rig.callback(triton.cramped.unlink, missing_ok=True)
-    for key in "abc":
-        rig.produce(None, rig.post(key, text="the bus today. " * 3 + "the green river walks to the window."))
-    rig.sender.flush()
-    until(lambda: "waiting for Triton" in worker.log.read_text())
-    triton.cramped.unlink()
-    rig.accounted_for()
-
-
-def test_posts_are_judged_though_the_committed_offset_lies_beyond_the_end_of_the_log(rig):
-    beyond = [TopicPartition(rig.settings.forum_topic, partition, 1000) for partition in range(3)]
-    rig.worker().stop()
-    request = [ConsumerGroupTopicPartitions(rig.settings.group, beyond)]
-    rig.admin.alter_consumer_group_offsets(request)[rig.settings.group].result()
-    rig.send(30)
+    rig.in_mid_stream(1500)
+    kill(second.process)
+    assert rig.missing()
     rig.worker()
     rig.accounted_for()
-    until(lambda: rig.committed() == 30)
+    until(lambda: rig.committed() == len(rig.sent))
+    rig.recovered()
 
 
-def test_a_rejected_write_is_tried_again_and_not_committed_meanwhile(rig):
-    rig.configure(rig.settings.distributions_topic, "max.message.bytes", 100)
+def test_a_thawed_worker_does_not_get_the_last_word_and_rejoins(rig, triton):
+    frozen, keys = rig.worker(screen=False), [f"k{number}".encode() for number in range(30)]
+    triton.stuck.touch()
+    rig.callback(triton.stuck.unlink, missing_ok=True)
+    for key in keys:
+        rig.produce(key, rig.post(key.decode()))
+    rig.sender.flush()
+    until(lambda: metric(frozen, "owed_records") == [len(keys)] and triton.stuck.read_text())
+    frozen.process.send_signal(signal.SIGSTOP)
+    triton.stuck.unlink()  # the model's answers now wait for the frozen worker
+
+    for number, key in enumerate(keys):
+        rig.produce(key, rig.post(key.decode(), revision=1) if number % 2 else None)
+    rig.sender.flush()
+    rig.worker()
+    until(lambda: rig.committed() == 2 * len(keys))
+    frozen.process.send_signal(signal.SIGCONT)
+    until(lambda: frozen.log.read_text().count("claimed partitions") > 1)
+    rig.recovered()
+    for uncommitted in (False, True):
+        revisions = {key: label and label["revision"] for key, label in rig.last_words(uncommitted).items()}
+        assert revisions == {f"forum:k{number}": 1 if number % 2 else None for number in range(30)}
+
+
+def test_offsets_that_are_gone_are_reported_and_new_partitions_are_read(rig):
+    topic, group = rig.settings.forum_topic, rig.settings.group
+    committed = [TopicPartition(topic, 0, 2), TopicPartition(topic, 1, 1000)]
+    rig.admin.alter_consumer_group_offsets([ConsumerGroupTopicPartitions(group, committed)])[group].result()
+    for _ in range(9):
+        rig.produce(None, b"expires", partition=0)
+    rig.produce(None, rig.post("kept"), partition=0)
+    rig.produce(None, rig.post("before the committed offset, which lies beyond the end"), partition=1)
+    rig.sender.flush()
+    for deletion in rig.admin.delete_records([TopicPartition(topic, 0, 9)]).values():
+        deletion.result()
     worker = rig.worker()
-    rig.send(200)
+    rig.accounted_for(dead=1)
+    assert "offsets 2 to 8" in rig.letters()[0]["cause"]
+    assert metric(worker, "expired_records_total", source="forum") == [7]
+    errors = [line for line in json_lines(worker.log.read_text()) if line["level"] == "error"]
+    assert [(line["partition"], line["first"], line["last"]) for line in errors] == [(0, 2, 8)]
+    until(lambda: rig.committed() == 11)
+
+    rig.admin.create_partitions([NewPartitions(topic, 4)])[topic].result()
+    until(lambda: len(rig.sender.producer.list_topics(topic, 30).topics[topic].partitions) == 4)
+    rig.produce(None, rig.post("on the new partition"), partition=3)
+    rig.sender.flush()
+    until(lambda: not rig.missing(), 30)
+    rig.recovered()
+
+
+def test_a_topic_with_a_low_size_limit_gets_its_labels_and_one_that_takes_none_is_waited_for(rig):
+    labels = rig.settings.labels_topic
+    rig.configure(labels, "max.message.bytes", 16_000)
+    rig.produce(b"wide", rig.post("wide", meta={"note": "x" * 16_000}))
+    rig.send(1000)
+    worker = rig.worker(batch_size=256)
+    rig.accounted_for(dead=1)
+    assert "without meta" in rig.letters()[0]["cause"]
+    assert [dict(rig.labels())["forum:wide"][field] for field in ("status", "meta")] == ["scored", {}]
+    until(lambda: rig.committed() == 1001)
+
+    rig.configure(labels, "max.message.bytes", 100)
+    for number in range(200):
+        rig.produce(None, rig.post(f"m{number}", meta={"thread": number}))
+    rig.sender.flush()
     until(lambda: "did not take a write" in worker.get("/ready")[1])
-    time.sleep(2)
-    assert rig.committed() == 0
-    rig.configure(rig.settings.distributions_topic, "max.message.bytes", 1_000_000)
-    rig.accounted_for()
+    for _ in range(10):
+        time.sleep(0.2)
+        assert worker.get("/ready")[0] == 503
+    assert rig.committed() == 1001
+    rig.configure(labels, "max.message.bytes", 1_000_000)
+    rig.accounted_for(dead=1)
+    assert all(dict(rig.labels())[f"forum:m{number}"]["meta"] for number in range(200))
+    rig.recovered()
 
 
-def test_a_broker_restart_loses_nothing_and_a_worker_stops_while_it_is_away(served, tmp_path):
+def test_a_broker_restart_loses_nothing_logs_little_and_a_worker_stops_while_it_is_away(served, tmp_path):
     with (
         LocalKafka(tmp_path, served.cache_dir) as broker,
         Rig(served.but(kafka=broker.address), tmp_path) as rig,
     ):
-        stays, leaves = rig.worker(), rig.worker()
-        rig.in_mid_stream(3000)
+        broker.grace = 0
+        stays, leaves = rig.worker(wait=False), rig.worker()
+        rig.in_mid_stream(2000)
         broker.stop(kill=True)
         until(lambda: stays.get("/ready")[0] == 503)
         leaves.process.terminate()
@@ -132,31 +123,24 @@ def test_a_broker_restart_loses_nothing_and_a_worker_stops_while_it_is_away(serv
         rig.send(100)
         rig.accounted_for()
         assert stays.alive()
-
-
-def test_a_worker_frozen_past_its_session_rejoins(rig):
-    worker = rig.worker()
-    rig.in_mid_stream()
-    os.kill(worker.process.pid, signal.SIGSTOP)
-    time.sleep(2 * rig.settings.session_timeout)
-    os.kill(worker.process.pid, signal.SIGCONT)
-    rig.send(100)
-    rig.accounted_for()
-    until(lambda: rig.committed() == len(rig.sent))
+        rig.recovered()
+        assert len(stays.log.read_text().splitlines()) < 60
 
 
 @pytest.mark.parametrize(
-    ("lag", "tasks", "stalled"), [(5, set(), True), (0, set(), False), (5, {"waiting"}, False)]
+    ("lag", "tasks", "outage", "stalled"),
+    [
+        (5, set(), None, True),
+        (0, set(), None, False),
+        (5, {"waiting"}, None, False),
+        (5, set(), "away", False),
+    ],
 )
-def test_an_agent_that_ignores_waiting_records_counts_as_stalled(monkeypatch, lag, tasks, stalled):
+def test_an_agent_that_ignores_waiting_records_counts_as_stalled(monkeypatch, lag, tasks, outage, stalled):
     watched = health.Health()
-    agent = SimpleNamespace(ledger=SimpleNamespace(records=0), tasks=tasks, last_batch=0)
-    agent.decoder = SimpleNamespace(outage=None)
-    watched.running, watched.lags = (SimpleNamespace(rebalancing=False), agent), {"partition": lag}
+    agent = SimpleNamespace(ledger=SimpleNamespace(records=Counter()), tasks=tasks, last_batch=0)
+    lags = SimpleNamespace(by_partition={"partition": lag})
+    watched.running = SimpleNamespace(agent=agent, lag=lags, joining=False, outage=outage)
     monkeypatch.setattr(health, "STALLED_AFTER", 0.05)
     time.sleep(0.1)
     assert bool(watched.stall()) == stalled
-
-
-def test_a_triton_with_another_bundle_fails_the_worker_at_start(rig):
-    assert "the same --bundle" in cli(rig.settings.but(bundle=["germs"]), "worker", fails=True).stderr

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from jurystream.stream.clients import Sender, new_producer, read_to_end
-from tests.rig import cli, json_lines, until
+from tests.rig import cli, json_lines, metric, peak_megabytes, until
 
 
 def test_bad_records_become_dead_letters_and_no_post_text_reaches_the_logs(rig, triton):
@@ -36,12 +36,15 @@ def test_bad_records_become_dead_letters_and_no_post_text_reaches_the_logs(rig, 
         assert value.startswith(kept) if letter["truncated"] else kept == value
     until(lambda: rig.committed() == len(bad) + len(rig.sent))
 
-    metrics = worker.get("/metrics")[1]
-    assert f'jurystream_dead_letters_total{{source="forum"}} {len(bad)}.0' in metrics
-    assert all(
-        f"\njurystream_{name}" in metrics for name in ("records", "latency", "stage_posts", "verdicts")
-    )
-    until(lambda: "\njurystream_lag_records{" in worker.get("/metrics")[1])
+    assert metric(worker, "dead_letters_total", source="forum") == [len(bad)]
+    assert metric(worker, "records_total", source="forum") == [len(bad) + len(rig.sent)]
+    assert metric(worker, "latency_seconds_count") == [len(bad) + len(rig.sent)]
+    scored = [label for _, label in rig.labels() if label["status"] == "scored"]
+    scorer = {"lang": "de", "model": scored[0]["action_model"]}
+    assert sum(metric(worker, "verdicts_total", **scorer)) == len(scored)
+    assert metric(worker, "score_bucket", le="0.5", **scorer) == [sum(x["score"] <= 0.5 for x in scored)]
+    assert metric(worker, "stage_posts_total", lang="de", model=scored[0]["model"])
+    rig.recovered()
     listening = [
         c.laddr.ip for c in psutil.Process(worker.process.pid).net_connections() if c.status == "LISTEN"
     ]
@@ -49,6 +52,75 @@ def test_bad_records_become_dead_letters_and_no_post_text_reaches_the_logs(rig, 
     worker.stop()
     assert {"debug", "warning"} <= {line["level"] for line in json_lines(worker.log.read_text())}
     assert "private" not in (worker.log.read_text() + triton.log.read_text()).lower()
+
+
+def test_an_edit_that_cannot_be_scored_sends_its_post_to_review(rig):
+    edits = {
+        "long": json.dumps({"id": "long", "revision": 1, "text": "x" * 100_001}).encode(),
+        "latin": '{"id": "latin", "revision": 1, "text": "größe"}'.encode("latin-1"),
+        "poison": b'{"id": "poison", "revision": 1, "text": "poison", "lang": "de", "meta": {"thread": 7}}',
+        "torn": b'{"id": "torn", "revi',
+    }
+    for key, edit in edits.items():
+        rig.produce(key.encode(), rig.post(key, text="the sunny river."))
+        rig.produce(key.encode(), edit)
+    rig.sender.flush()
+    rig.worker(wait=False)
+    rig.accounted_for(dead=len(edits))
+    last = {label["id"]: label for label in rig.last_words().values()}
+    assert {(x["status"], x["action"], x["score"]) for x in last.values()} == {("failed", "review", None)}
+    assert [last[key]["revision"] for key in edits] == [1, 1, 1, 0]
+    assert last["poison"]["meta"] == {"thread": 7}
+
+
+@pytest.mark.skipif(not shutil.which("kcat"), reason="kcat is not installed")
+def test_no_record_that_the_broker_accepts_stops_or_swells_a_worker(rig):
+    topic, worker = rig.settings.forum_topic, rig.worker()
+    packing = {"message.max.bytes": 10**9, "queue.buffering.max.kbytes": 10**6, "batch.size": 10**9}
+    senders = {
+        codec: Sender(rig.settings, **packing, **{"compression.type": codec}) for codec in ("zstd", "lz4")
+    }
+    subprocess.run(
+        ["kcat", "-b", rig.settings.kafka, "-P", "-t", topic, "-H", b"gr\xf6\xdfe=1"],
+        input=rig.post("header") + b"\n",
+        check=True,
+    )
+    senders["zstd"].send(topic, None, rig.post("headers"), headers=[("name", b"")] * 200_000, timestamp=1)
+    for number in range(130):
+        senders["zstd"].send(topic, None, rig.post(f"legal{number}", ignored="x" * 1_990_000))
+    for number in range(300):
+        senders["zstd"].send(topic, None, rig.post(f"meta{number}", meta={"a": [{}] * 5000}))
+    senders["zstd"].flush()
+    rig.accounted_for()
+    assert peak_megabytes(worker) < 300
+
+    for number in range(30):
+        senders["zstd"].send(topic, f"huge{number}".encode(), b" " * 20_000_000)
+        senders["zstd"].flush()
+    senders["lz4"].send(topic, b"huger", b" " * 200_000_000)
+    senders["lz4"].send(topic, b"k" * 20_000_000, None)
+    senders["lz4"].flush()
+    rig.send(10)
+    rig.accounted_for(dead=32)
+    assert all("the limit is 2000000" in letter["cause"] for letter in rig.letters())
+    assert rig.last_words()["forum:huger"]["status"] == "failed"
+    assert peak_megabytes(worker) < 500
+    rig.recovered()
+
+
+def test_a_backlog_on_one_topic_does_not_hold_up_another(rig):
+    for number in range(400):
+        rig.produce(None, rig.post(f"long{number}", text="the green river walks today. " * 1500))
+    rig.send(6000)
+    rig.worker()
+    for key, text in {"short": "the bus.", "long": "the bus today. " * 250}.items():
+        before = len(rig.labels())
+        rig.sender.send(rig.settings.tweets_topic, None, json.dumps({"id": key, "text": text}).encode())
+        rig.sender.flush()
+        until(lambda key=key: f"tweets:{key}" in dict(rig.labels()))
+        passed_by = [name for name, _ in rig.labels()[before:]].index(f"tweets:{key}")
+        assert passed_by < 20 * rig.settings.batch_size
+    assert sum(name.startswith("forum:long") for name, _ in rig.labels()) < 20
 
 
 def test_edits_and_deletions_keep_their_order_and_a_huge_post_does_not_hold_up_the_others(rig):
@@ -88,7 +160,8 @@ def test_compressed_and_transactional_input_is_read_and_aborted_records_are_not(
         (producer.abort_transaction if number % 2 else producer.commit_transaction)()
     rig.worker()
     rig.accounted_for()
-    until(lambda: rig.committed() >= 4 + 2 * 21 - 1)
+    until(lambda: rig.committed() == 4 + 2 * 21)  # past the last marker, or the group would seem to lag
+    rig.recovered()
     assert "forum:aborted" not in dict(rig.labels())
 
 
@@ -131,7 +204,7 @@ def test_dead_letters_are_sent_again_unless_their_post_was_edited_or_deleted(rig
             line["outcome"] for line in json_lines(cli(rig.settings, "dead-letters", "--resend").stdout)
         ]
         assert outcomes.count("sent again") == expected
-    until(lambda: "forum:kept" in dict(rig.labels()))
+    until(lambda: dict(rig.labels())["forum:kept"]["status"] == "scored")
     assert dict(rig.labels())["forum:deleted"] is None
 
 

@@ -1,48 +1,56 @@
-from types import SimpleNamespace
-
 import pytest
+from faust.types import TP
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jurystream.stream.ledger import MOST_BYTES, Ledger, SkippedRecordError
+from jurystream.stream.batches import Entry, Fetched
+from jurystream.stream.ledger import MOST_BYTES, Ledger, Run, SkippedRecordError
+
+FORUM = TP("forum", 0)
 
 
-def fetch(ledger, offsets, value=b"x"):
-    messages = [
-        SimpleNamespace(tp="tp", topic="t", partition=0, offset=at, key=None, value=value) for at in offsets
-    ]
-    for message in messages:
-        ledger.fetched(message)
-    return messages
+def begun():
+    ledger = Ledger()
+    ledger.begin({FORUM: 0})
+    return ledger
+
+
+def fetch(ledger, offsets, size=1):
+    run = Run(FORUM, [Fetched(FORUM, Entry(offset, size=size)) for offset in offsets], max(offsets) + 1)
+    ledger.fetched(run)
+    return run
 
 
 @given(st.lists(st.integers(0, 60), min_size=1, unique=True))
 def test_the_commit_never_passes_an_unanswered_record_whatever_the_gaps_and_the_order(answering):
-    ledger = Ledger()
-    owed = {message.offset: message for message in fetch(ledger, sorted(answering))}
+    ledger = begun()
+    owed = {record.offset: record for record in fetch(ledger, sorted(answering)).records}
     for offset in answering:
-        assert ledger.committable("tp") == min(owed)
+        assert ledger.offsets() == {FORUM: min(owed)}
         ledger.settle(owed.pop(offset))
-    assert (ledger.committable("tp"), ledger.records, ledger.bytes) == (max(answering) + 1, 0, 0)
+    assert ledger.offsets() == {FORUM: max(answering) + 1}
+    assert ledger.records.total() == ledger.bytes.total() == 0
 
 
 def test_an_answer_from_before_a_rebalance_settles_nothing():
-    ledger = Ledger()
-    [old] = fetch(ledger, [5])
-    ledger.reset()
+    ledger = begun()
+    old = fetch(ledger, [5])
+    ledger.begin({FORUM: 5})
     fetch(ledger, [5])
-    ledger.settle(old)
+    ledger.settle(old.records[0])
     assert not ledger.arrived(old)
-    assert ledger.committable("tp") == 5
+    assert ledger.offsets() == {FORUM: 5}
 
 
-def test_a_record_that_faust_skips_is_noticed():
-    ledger = Ledger()
+def test_records_that_faust_skips_are_noticed():
+    ledger = begun()
+    fetch(ledger, [1])
     with pytest.raises(SkippedRecordError, match="offset 1"):
-        ledger.arrived(fetch(ledger, [1, 2])[1])
+        ledger.arrived(fetch(ledger, [2]))
 
 
-def test_a_few_large_records_fill_the_ledger():
-    ledger = Ledger()
-    fetch(ledger, range(16), b"x" * (MOST_BYTES // 16))
-    assert ledger.full
+def test_a_few_large_records_use_up_their_own_topics_room_only():
+    ledger = begun()
+    fetch(ledger, range(4), MOST_BYTES // 4)
+    assert not ledger.has_room("forum")
+    assert ledger.has_room("tweets")

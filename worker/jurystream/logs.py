@@ -4,6 +4,7 @@ import json
 import logging
 import traceback
 from datetime import UTC, datetime
+from time import monotonic
 from typing import Any
 
 from jurystream.errors import JurystreamError
@@ -35,8 +36,33 @@ class JsonLines(logging.Formatter):
         if record.exc_info and (error := record.exc_info[1]):
             entry["error"] = f"{type(error).__name__}: {_safe(error)}"
             frames = traceback.extract_tb(error.__traceback__)
+            if error.__cause__:
+                frames += traceback.extract_tb(error.__cause__.__traceback__)
             entry["traceback"] = [f"{frame.filename}:{frame.lineno} {frame.name}" for frame in frames]
         return json.dumps(entry)
+
+
+class OnceAMinute(logging.Filter):
+    """During an outage, libraries log each of their tries. A line that gets through counts those left out."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.places: dict[
+            tuple[str, int], tuple[float, int]
+        ] = {}  # when each last logged, and how often since
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if record.name.startswith("jurystream"):
+            return True
+        place, now = (record.pathname, record.lineno), monotonic()
+        logged, left_out = self.places.get(place, (None, 0))
+        if logged is not None and now - logged < 60:
+            self.places[place] = logged, left_out + 1
+            return False
+        self.places[place] = now, 0
+        if left_out:
+            record.fields = {"left_out": left_out}
+        return True
 
 
 def fields(**values: Any) -> dict[str, Any]:
@@ -47,6 +73,7 @@ def fields(**values: Any) -> dict[str, Any]:
 def configure(level: str) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(JsonLines())
+    handler.addFilter(OnceAMinute())
     # Below WARNING, libraries format payloads straight into their messages.
     logging.basicConfig(
         level=max(logging.WARNING, logging.getLevelNamesMapping()[level.upper()]),
@@ -54,7 +81,8 @@ def configure(level: str) -> None:
         force=True,
     )
     logging.getLogger("jurystream").setLevel(level.upper())
-    logging.getLogger("jurystream.stream.consumer").setLevel(logging.getLogger().level)  # Faust, subclassed
+    for subclassed in ("consumer", "member"):  # Faust logs under the names of our subclasses' modules
+        logging.getLogger(f"jurystream.stream.{subclassed}").setLevel(logging.getLogger().level)
     logging.getLogger("asyncio").addFilter(_first_line)
     logging.getLogger("mode.timers").setLevel(logging.ERROR)
 

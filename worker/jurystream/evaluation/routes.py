@@ -54,6 +54,8 @@ class Pipeline:
                 )
             if message.topic() == self.settings.labels_topic:
                 labels[key] = Label.model_validate_json(value)
+                if labels[key].status == "failed":
+                    continue  # its dead letter has the cause
             else:
                 distributions[key] = Distribution.model_validate_json(value)
             if key in waiting and key in labels and (key in distributions or labels[key].status != "scored"):

@@ -3,6 +3,7 @@
 import base64
 import fcntl
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -18,6 +19,24 @@ ARTIFACTS = f"org.apache.kafka:kafka_2.13:{VERSION}+org.slf4j:slf4j-simple:1.7.3
 JVM = ["-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"]
 JVM += ["-Djava.net.preferIPv4Stack=true", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
 JVM += ["--enable-native-access=ALL-UNNAMED"]
+PROPERTIES = {
+    "process.roles": "broker,controller",
+    "node.id": "1",
+    "controller.listener.names": "CONTROLLER",
+    "auto.create.topics.enable": "false",
+    "offsets.topic.replication.factor": "1",
+    "offsets.topic.num.partitions": "1",
+    "transaction.state.log.replication.factor": "1",
+    "transaction.state.log.min.isr": "1",
+    "transaction.state.log.num.partitions": "1",
+    "group.initial.rebalance.delay.ms": "0",
+    "group.min.session.timeout.ms": "1000",
+    # After a crash, the node may register again once its old session has run out.
+    "broker.session.timeout.ms": "4000",
+    "broker.heartbeat.interval.ms": "500",
+    "log.cleaner.dedupe.buffer.size": "16777216",
+    "message.max.bytes": "2097152",
+}
 
 
 def fetch_jars(cache: Path) -> Path:
@@ -69,31 +88,23 @@ class LocalKafka(Service):
                 str(config),
             ]
             if (done := subprocess.run(command, capture_output=True, text=True)).returncode:
-                raise StackError(f"could not format Kafka's storage: {done.stdout}{done.stderr}")
+                lines = f"{done.stdout}{done.stderr}".splitlines()
+                cause = "\n".join(line for line in lines if not line.startswith("\t"))
+                raise StackError(f"could not format Kafka's storage: {cause}{self.advice(cause)}")
         self.spawn([*java, "kafka.Kafka", config], os.environ, lambda: listening(self.address))
+
+    def advice(self, cause: str) -> str:
+        if not re.search("ClassNotFoundException|NoClassDefFoundError|ClassFormatError|ZipException", cause):
+            return ""
+        return f"\nKafka's jars are damaged. Delete {self.cache / f'kafka-{VERSION}'}: they are fetched anew"
 
     def _properties(self) -> dict[str, str]:
         controller = f"127.0.0.1:{free_port()}"
         listeners = ",".join(filter(None, [f"PLAINTEXT://{self.address}", self.extra.get("listeners")]))
         return {
-            "process.roles": "broker,controller",
-            "node.id": "1",
+            **PROPERTIES,
             "controller.quorum.voters": f"1@{controller}",
-            "controller.listener.names": "CONTROLLER",
             "log.dirs": str(self.folder / "kafka"),
-            "auto.create.topics.enable": "false",
-            "offsets.topic.replication.factor": "1",
-            "offsets.topic.num.partitions": "1",
-            "transaction.state.log.replication.factor": "1",
-            "transaction.state.log.min.isr": "1",
-            "transaction.state.log.num.partitions": "1",
-            "group.initial.rebalance.delay.ms": "0",
-            "group.min.session.timeout.ms": "1000",
-            # After a crash, the node may register again once its old session has run out.
-            "broker.session.timeout.ms": "4000",
-            "broker.heartbeat.interval.ms": "500",
-            "log.cleaner.dedupe.buffer.size": "16777216",
-            "message.max.bytes": "2097152",
             **self.extra,
             "listeners": f"{listeners},CONTROLLER://{controller}",
             "advertised.listeners": listeners,

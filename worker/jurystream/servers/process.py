@@ -14,9 +14,9 @@ from typing import Self
 import psutil
 
 from jurystream.errors import JurystreamError
+from jurystream.servers.output import Output
 
 PR_SET_PDEATHSIG = 1
-LARGEST_LOG = 20_000_000
 
 
 class StackError(JurystreamError):
@@ -45,6 +45,7 @@ class Service:
     name = "service"
     grace = 15.0
     process: subprocess.Popen[bytes] | None = None
+    output: Output | None = None
 
     def __init__(self, log: Path | None) -> None:
         self.log = log
@@ -56,23 +57,18 @@ class Service:
         self, command: Sequence[str | Path], env: Mapping[str, str], answers: Callable[[], bool]
     ) -> None:
         prctl = ctypes.CDLL(None).prctl
-        output = None
-        if self.log:
-            self.log.parent.mkdir(parents=True, exist_ok=True)
-            output = self.log.open(
-                "wb" if self.log.exists() and self.log.stat().st_size > LARGEST_LOG else "ab"
-            )
         self.process = subprocess.Popen(
             command,
             env=env,
             stdin=subprocess.DEVNULL,
-            stdout=output or 2,
+            stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             start_new_session=True,
+            restore_signals=False,  # if we are killed, SIGPIPE must not cut its shutdown short
             preexec_fn=lambda: prctl(PR_SET_PDEATHSIG, signal.SIGTERM),
         )
-        if output:
-            output.close()
+        assert self.process.stdout
+        self.output = Output(self.process.stdout, self.log)
         deadline = time.monotonic() + 600
         while not answers():
             if self.process.poll() is not None or time.monotonic() > deadline:
@@ -80,12 +76,18 @@ class Service:
             time.sleep(0.1)
 
     def last_words(self) -> str:
-        if not self.log:
-            return ", for the cause above"
-        return ". Its log ends:\n" + "\n".join(self.log.read_text(errors="replace").splitlines()[-15:])
+        cause = self.output.cause() if self.output else "it was never started"
+        return f": {cause}{self.advice(cause)}"
+
+    def advice(self, cause: str) -> str:
+        return ""
 
     def alive(self) -> bool:
         return self.process is not None and self.process.poll() is None
+
+    def fault(self) -> str | None:
+        """Why it needs a restart, if it does."""
+        return None if self.alive() else f"{self.name} stopped{self.last_words()}"
 
     def processes(self) -> list[psutil.Process]:
         """The server, then its children."""
@@ -105,6 +107,8 @@ class Service:
                     os.killpg(process.pid, signal.SIGKILL)
                 process.wait()
                 self.process = None
+                if self.output:
+                    self.output.thread.join(1)
 
     def restart(self) -> None:
         self.stop(kill=True)

@@ -10,6 +10,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
+from jurystream.errors import JurystreamError
 from jurystream.model.bundle import Bundle
 from jurystream.moderation.routing import plan_routes
 from jurystream.servers.kafka import LocalKafka
@@ -87,16 +88,16 @@ class Stack(ExitStack):
 
     def check(self) -> None:
         for service in self.services:
-            if not service.alive():
-                raise StackError(f"{service.name} stopped{service.last_words()}")
+            if fault := service.fault():
+                raise StackError(fault)
 
     def revive(self) -> None:
         for service in self.services:
-            if not service.alive():
-                print(f"Restarting {service.name}, which stopped", file=sys.stderr)
+            if fault := service.fault():
+                print(f"{fault}\nRestarting {service.name}", file=sys.stderr)
                 try:
                     service.restart()
-                except StackError as error:
+                except (JurystreamError, OSError) as error:
                     print(error, file=sys.stderr)
 
     def supervise(self) -> NoReturn:

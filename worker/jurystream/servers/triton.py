@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import secrets
 import shutil
 import sys
 import sysconfig
@@ -15,9 +16,12 @@ import psutil
 
 from jurystream.model.bundle import Bundle
 from jurystream.servers.process import Service, free_port, listening
+from jurystream.servers.watchdog import KEY_HEADER, Watchdog
 from jurystream.settings import Settings
 
 STUB = "triton_python_backend_stub"
+HTTP_APIS = "health,metadata,inference,shared-memory,model-config,model-repository,statistics,trace,logging"
+MOST_GPUS = 64
 
 
 class LocalTriton(Service):
@@ -31,6 +35,7 @@ class LocalTriton(Service):
         self.address = f"{'127.0.0.1' if settings.host == '0.0.0.0' else settings.host}:{self.port}"
         self.memory = f"jurystream-{uuid.uuid4().hex[:12]}"
         self.stubs: list[psutil.Process] = []
+        self.watchdog: Watchdog | None = None
 
     def prepare(self, models: Path) -> None:
         from jurystream_engine.repository import build_repository
@@ -50,6 +55,7 @@ class LocalTriton(Service):
         for file in [*(home / "backends" / "python").iterdir(), stub]:
             (backend / file.name).symlink_to(file)
         self.prepare(self.folder / "models")
+        http_port, key = free_port(), secrets.token_hex(16)
         command = [
             str(home / "bin" / "tritonserver"),
             f"--model-repository={self.folder / 'models'}",
@@ -58,9 +64,15 @@ class LocalTriton(Service):
             "--backend-config=python,stub-timeout-seconds=10",
             f"--grpc-address={settings.host}",
             f"--grpc-port={self.port}",
-            "--allow-http=false",
+            # HTTP is for the watchdog alone.
+            "--http-address=127.0.0.1",
+            f"--http-port={http_port}",
+            f"--http-restricted-api={HTTP_APIS}:{KEY_HEADER}={key}",
+            "--http-thread-count=1",
             "--disable-auto-complete-config",
             "--pinned-memory-pool-byte-size=0",
+            # Triton only holds text and logits. It would reserve a pool on each GPU that is not named here.
+            *(f"--cuda-memory-pool-byte-size={gpu}:0" for gpu in range(MOST_GPUS)),
             "--exit-timeout-secs=3",
         ]
         if settings.triton_metrics_port:
@@ -76,6 +88,28 @@ class LocalTriton(Service):
         # Triton opens its port once every model has loaded and warmed up.
         self.spawn(command, _environment(), lambda: listening(self.address))
         self.stubs = self.processes()[1:]
+        models = {
+            folder.name: stub
+            for folder in (self.folder / "models").iterdir()
+            for stub in self.stubs
+            if any(word.startswith(f"{folder}/") for word in stub.cmdline())
+        }
+        self.watchdog = Watchdog(http_port, key, models, settings.model_timeout, settings.triton_timeout)
+
+    def advice(self, cause: str) -> str:
+        if "failed to load" not in cause:
+            return ""
+        return (
+            f"\nIf a compiled model is damaged, delete {self.settings.cache_dir}/compiled-*: it is made anew"
+        )
+
+    def fault(self) -> str | None:
+        if super().alive() and not self.alive():
+            return "the process of one of Triton's models died"
+        with suppress(psutil.NoSuchProcess):
+            if self.alive() and self.watchdog and (model := self.watchdog.hung()):
+                return f"Triton's model {model} hangs"
+        return super().fault()
 
     def alive(self) -> bool:
         """Triton goes on reporting ready when a model's process has died, so look at those too."""

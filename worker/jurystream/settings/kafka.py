@@ -1,11 +1,15 @@
 """Brokers, topics and the workers' group."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
 
-from pydantic import Field, FilePath, SecretStr, model_validator
+from pydantic import BeforeValidator, Field, FilePath, SecretStr, model_validator
+from pydantic_settings import NoDecode
 
 from jurystream.messages import Source
-from jurystream.settings.kinds import HOST_AND_PORT, Group, Topic
+from jurystream.settings.kinds import HOST_AND_PORT, Group, Topic, as_list
+
+SOURCES: list[Source] = ["forum", "tweets", "memes"]
 
 
 class KafkaSettings(Group):
@@ -22,14 +26,28 @@ class KafkaSettings(Group):
     )
     kafka_cert_file: FilePath | None = Field(None, description="A client certificate, in PEM.")
     kafka_key_file: FilePath | None = Field(None, description="Its key, in PEM.")
-    kafka_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = Field(
-        "PLAIN", description="For SASL: PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512."
+    kafka_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"] = Field(
+        "PLAIN", description="For SASL: PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER."
     )
-    kafka_username: str | None = Field(None, description="For SASL.")
+    kafka_username: str | None = Field(None, description="For SASL. With OAUTHBEARER, the client's id.")
     kafka_password: SecretStr | None = Field(
-        None, description="For SASL. It has no flag, and is never printed."
+        None, description="For SASL, or the client's secret. It has no flag, and is never printed."
+    )
+    kafka_token_url: str | None = Field(None, description="For OAUTHBEARER: the token endpoint, over HTTPS.")
+    kafka_token_scope: str | None = Field(None, description="The scope to ask it for.")
+    kafka_token_extensions: str | None = Field(
+        None,
+        pattern=r"^[A-Za-z]+=[!-+\--~]+(,[A-Za-z]+=[!-+\--~]+)*$",
+        description="SASL extensions, as name=value[,name=value].",
+    )
+    kafka_transactions: bool = Field(
+        True,
+        description="Fence a partition's former owner. Turn it off only for a broker without transactions.",
     )
 
+    sources: Annotated[list[Source], NoDecode, BeforeValidator(as_list)] = Field(
+        [], description="Of forum, tweets and memes. Default: each whose topic exists or can be created."
+    )
     forum_topic: Topic = Field("posts.forum", description="Input: forum posts.")
     tweets_topic: Topic = Field("posts.tweets", description="Input: tweets.")
     memes_topic: Topic = Field("posts.memes", description="Input: the texts of memes.")
@@ -47,11 +65,18 @@ class KafkaSettings(Group):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if len({*self.input_topics, *self.output_topics}) < 6:
+        if len({*self.input_topics, *self.output_topics}) < len({*self.sources} or SOURCES) + 3:
             raise ValueError("the six topics need six different names")
         sasl = self.kafka_protocol.startswith("SASL")
         if {bool(self.kafka_username), bool(self.kafka_password)} != {sasl}:
             raise ValueError("a SASL kafka_protocol, kafka_username and kafka_password go together")
+        if (sasl and self.kafka_mechanism == "OAUTHBEARER") != bool(self.kafka_token_url):
+            raise ValueError("a SASL kafka_protocol with OAUTHBEARER and kafka_token_url go together")
+        url = urlsplit(self.kafka_token_url or "https://")
+        if url.scheme != "https" and (
+            url.scheme != "http" or url.hostname not in ("127.0.0.1", "::1", "localhost")
+        ):
+            raise ValueError("kafka_token_url gets the client's secret, so it must start with https://")
         if (self.kafka_ca_file or self.kafka_cert_file) and not self.kafka_protocol.endswith("SSL"):
             raise ValueError("Kafka's certificates need kafka_protocol SSL or SASL_SSL")
         if bool(self.kafka_cert_file) != bool(self.kafka_key_file):
@@ -60,7 +85,7 @@ class KafkaSettings(Group):
 
     @property
     def input_topics(self) -> dict[str, Source]:
-        return {self.forum_topic: "forum", self.tweets_topic: "tweets", self.memes_topic: "memes"}
+        return {self.topic_for(source): source for source in self.sources or SOURCES}
 
     @property
     def output_topics(self) -> list[str]:
@@ -74,4 +99,4 @@ class KafkaSettings(Group):
         topics = {
             field: f"{name}.{field[:-6]}" for field in type(self).model_fields if field.endswith("_topic")
         }
-        return self.but(group=name, health_port=0, **topics)
+        return self.but(group=name, health_port=0, sources=[], **topics)

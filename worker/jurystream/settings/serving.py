@@ -25,6 +25,9 @@ class ServingSettings(Group):
         None, description="Makes `serve` use TLS: its certificate, in PEM."
     )
     triton_key_file: FilePath | None = Field(None, description="Its key, in PEM.")
+    model_timeout: float = Field(
+        60, gt=0, description="Seconds without an answer, after which a model counts as hung."
+    )
     data_dir: Path = Field(
         default_factory=lambda: user_folder("XDG_DATA_HOME", ".local/share"),
         description="The local stack's topics and logs. Default: ~/.local/share/jurystream.",

@@ -3,79 +3,113 @@
 import asyncio
 import logging
 import time
-from collections import Counter
-from collections.abc import Callable
-from contextlib import nullcontext
-from typing import cast
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Coroutine, Mapping, Sequence
+from typing import Any, TypeVar, cast
 
-from confluent_kafka import KafkaError
 from faust import Stream
-from faust.types import Message, StreamT
+from faust.types import StreamT
 
 from jurystream.backends.triton import LONG_TEXT
 from jurystream.logs import fields
-from jurystream.messages import Verdict
 from jurystream.settings import Settings
 from jurystream.stream import metrics
 from jurystream.stream.arrivals import Arrival, Decoder
-from jurystream.stream.dead_letters import LARGEST_VALUE, dead_letter
+from jurystream.stream.batches import Fetched
+from jurystream.stream.consumer import Delivery
 from jurystream.stream.ledger import Ledger
-from jurystream.stream.patience import PatientJudge
-from jurystream.stream.publisher import Publisher, Record
+from jurystream.stream.outputs import Answer, Outputs, answer
+from jurystream.stream.publisher import Publisher
+from jurystream.stream.retrying import RetryingModerator
+from jurystream.stream.writer import Record
 
-LULL = 0.001  # seconds without a further record, after which a batch goes as it is
 BATCH_CHARACTERS = 64_000
+BATCH_BYTES = 500_000
 
+Result = TypeVar("Result")
 log = logging.getLogger(__name__)
 
 
+class Inbox:
+    """One topic's records, until they are in a batch."""
+
+    def __init__(self) -> None:
+        self.records: deque[Fetched] = deque()
+        self.filled = asyncio.Event()
+
+    async def take(self, most: int) -> list[Fetched]:
+        while not self.records:
+            self.filled.clear()
+            await self.filled.wait()
+        taken: list[Fetched] = []
+        size = 0
+        while self.records and len(taken) < most and size < BATCH_BYTES:
+            taken.append(self.records.popleft())
+            size += taken[-1].size
+        return taken
+
+
 class Agent:
-    """Batches overlap, and long posts take a lane of their own. Records about one post stay in order."""
+    """Batches overlap, topics take turns, and long posts have a lane of their own.
+
+    Records about one post stay in order.
+    """
 
     def __init__(
         self,
         settings: Settings,
         ledger: Ledger,
-        judge: PatientJudge,
+        judge: RetryingModerator,
         publisher: Publisher,
         fail: Callable[[BaseException], None],
     ) -> None:
-        self.settings, self.ledger, self.judge, self.publisher, self.fail = (
-            settings,
-            ledger,
-            judge,
-            publisher,
-            fail,
+        self.ledger, self.judge, self.publisher, self.fail = ledger, judge, publisher, fail
+        self.decoder, self.outputs, self.batch_size = (
+            Decoder(settings),
+            Outputs(settings),
+            settings.batch_size,
         )
-        self.tasks: set[asyncio.Task[None]] = set()
-        self.decoder = Decoder(settings)
+        self.tasks: set[asyncio.Task[Any]] = set()
         self.accepting = True
         self.last_batch = 0.0
-        self._lanes = {False: asyncio.Semaphore(settings.in_flight), True: asyncio.Semaphore(1)}
+        self._inboxes = {topic: Inbox() for topic in settings.input_topics}
+        # Each lane serves in the order of asking, and each topic asks for one place at a time.
+        self._quick_lane, self._slow_lane = asyncio.Semaphore(settings.in_flight), asyncio.Lock()
+        self._slow_queues: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._latest: dict[str | None, tuple[asyncio.Task[None], bool]] = {}  # by key: its task, and if slow
 
     async def moderate(self, stream: StreamT) -> None:
-        inbox: asyncio.Queue[Message] = asyncio.Queue(self.settings.batch_size)
         try:
-            await asyncio.gather(self._receive(cast(Stream, stream), inbox), self._gather(inbox))
+            await asyncio.gather(
+                self._receive(cast(Stream, stream)), *map(self._serve, self._inboxes.values())
+            )
         except Exception as error:  # Faust would restart the agent, and lose what it had buffered
             self.fail(error)
             await asyncio.Future()
 
-    async def _receive(self, stream: Stream, inbox: asyncio.Queue[Message]) -> None:
+    def drop_work(self) -> None:
+        """After a rebalance, a record belongs to whoever fetches it next."""
+        for inbox in self._inboxes.values():
+            inbox.records.clear()
+        for task in self.tasks:
+            task.cancel()
+
+    async def _receive(self, stream: Stream) -> None:
         async for event in stream.noack().events():
-            await inbox.put(event.message)
+            for run in filter(self.ledger.arrived, cast(Delivery, event.message).runs):
+                inbox = self._inboxes[run.partition.topic]
+                inbox.records += run.records
+                inbox.filled.set()
             event.ack()  # frees Faust's own record. Commits follow the ledger
 
-    async def _gather(self, inbox: asyncio.Queue[Message]) -> None:
+    async def _serve(self, inbox: Inbox) -> None:
         while True:
-            messages, waiting = [await inbox.get()], -1
-            while waiting < inbox.qsize() < inbox.maxsize:
-                waiting = inbox.qsize()
-                await asyncio.sleep(LULL)
-            messages += (inbox.get_nowait() for _ in range(min(inbox.qsize(), inbox.maxsize - 1)))
+            records = await inbox.take(self.batch_size)
             self.last_batch = time.monotonic()
-            await self._dispatch(await self.decoder.decode([m for m in messages if self.ledger.arrived(m)]))
+            arrivals = zip(records, await self.decoder.decode(records), strict=True)
+            await self._dispatch(
+                [a._replace(post=None, fault=r.fault) if r.fault else a for r, a in arrivals]
+            )
 
     async def _dispatch(self, arrivals: list[Arrival]) -> None:
         quick: list[Arrival] = []
@@ -83,7 +117,7 @@ class Agent:
         for arrival in arrivals:
             length = len(arrival.post.text) if arrival.post else 0
             slow = length > LONG_TEXT or self._latest.get(arrival.key, (None, False))[1]
-            if characters > BATCH_CHARACTERS or (slow and any(arrival.key == other.key for other in quick)):
+            if characters > BATCH_CHARACTERS or (slow and any(arrival.id == other.id for other in quick)):
                 await self._launch(quick, slow=False)
                 quick, characters = [], 0
             if slow:
@@ -96,93 +130,76 @@ class Agent:
 
     async def _launch(self, batch: list[Arrival], slow: bool) -> None:
         if not slow:  # waiting here lets the next batch grow
-            await self._lanes[False].acquire()
+            await self._quick_lane.acquire()
         if not self.accepting:
             await asyncio.Future()
+        batch = [arrival for arrival in batch if self.ledger.owes(arrival.message)]
+        judging = self._start(self._judge_slowly(batch) if slow and batch else self._judge(batch))
+        if not slow:
+            judging.add_done_callback(lambda _: self._quick_lane.release())
         keys = {arrival.key for arrival in batch} - {None}
-        task = asyncio.create_task(
-            self._answer(batch, {self._latest[k][0] for k in keys & self._latest.keys()}, slow)
-        )
-        self.tasks.add(task)
+        task = self._start(self._answer(judging, {self._latest[k][0] for k in keys if k in self._latest}))
         self._latest |= dict.fromkeys(keys, (task, slow))
 
-        def finished(_: object) -> None:
-            self.tasks.discard(task)
+        def forget(_: object) -> None:
             for key in keys:
                 if key in self._latest and self._latest[key][0] is task:
                     del self._latest[key]
-            if not slow:
-                self._lanes[False].release()
+
+        task.add_done_callback(forget)
+
+    def _start(self, work: Coroutine[Any, Any, Result]) -> asyncio.Task[Result]:
+        def finished(task: asyncio.Task[Result]) -> None:
+            self.tasks.discard(task)
             if not task.cancelled() and (error := task.exception()):
                 self.fail(error)
 
+        self.tasks.add(task := asyncio.create_task(work))
         task.add_done_callback(finished)
+        return task
 
-    async def _answer(self, batch: list[Arrival], earlier: set[asyncio.Task[None]], slow: bool) -> None:
+    async def _judge(self, batch: list[Arrival]) -> list[Answer]:
+        judged = iter(await self.judge([(arrival.post, arrival.source) for arrival in batch if arrival.post]))
+        return [answer(arrival, next(judged) if arrival.post else arrival.fault) for arrival in batch]
+
+    async def _judge_slowly(self, batch: list[Arrival]) -> list[Answer]:
+        async with self._slow_queues[batch[0].source], self._slow_lane:
+            return await self._judge(batch)
+
+    async def _answer(self, judging: asyncio.Task[list[Answer]], earlier: set[asyncio.Task[None]]) -> None:
         # 1. Judge the posts.
-        async with self._lanes[True] if slow else nullcontext():
-            batch = [arrival for arrival in batch if self.ledger.owes(arrival.message)]
-            judged = iter(
-                await self.judge([(arrival.post, arrival.source) for arrival in batch if arrival.post])
-            )
-        outcomes = [(arrival, next(judged) if arrival.post else arrival.fault) for arrival in batch]
+        answers = await judging
 
         # 2. Let earlier records about the same posts go first.
-        for task in earlier:
-            await asyncio.shield(task)
+        if earlier:
+            await asyncio.wait(earlier)
 
-        # 3. Publish, and wait for the broker. After a rebalance, a record belongs to whoever fetches it next.
-        records = [record for outcome in outcomes for record in self._outputs(*outcome)]
-        await self.publisher.publish(records, self.ledger.owes)
-        for arrival, cause in outcomes:
-            if isinstance(cause, str):
-                await self._bury(arrival, cause)
+        # 3. Publish in a transaction, which the broker refuses once the partitions have a new owner.
+        packed: list[tuple[Answer, list[Record]]] = []
+
+        def pack(too_large: Mapping[str, int]) -> list[Record]:
+            packed[:] = (
+                self.outputs.pack(a, too_large) for a in answers if self.ledger.owes(a.arrival.message)
+            )
+            return [record for _, records in packed for record in records]
+
+        await self.publisher.publish(pack)
 
         # 4. Only now may the offsets be committed.
-        outcomes = [outcome for outcome in outcomes if self.ledger.owes(outcome[0].message)]
-        now = time.time()
-        for arrival, _ in outcomes:
-            self.ledger.settle(arrival.message)
-            metrics.LATENCY.observe(max(0, now - (arrival.message.timestamp or now)))
-        for source, count in Counter(arrival.source for arrival, _ in outcomes).items():
-            metrics.RECORDS.labels(source).inc(count)
-        metrics.count_verdicts([verdict for _, verdict in outcomes if isinstance(verdict, Verdict)])
-        log.debug("answered a batch", extra=fields(records=len(outcomes)))
+        for published, _ in packed:
+            self.ledger.settle(published.arrival.message)
+        _report([published for published, _ in packed])
 
-    def _outputs(self, arrival: Arrival, outcome: Verdict | str | None) -> list[Record]:
-        if isinstance(outcome, str) or arrival.id is None:
-            return []
-        labels, distributions, _ = self.settings.output_topics
-        values: dict[str, bytes | None] = {labels: None, distributions: None}
-        if outcome:
-            values = {labels: outcome.label_json().encode()}
-            if outcome.distribution:
-                values[distributions] = outcome.distribution.model_dump_json().encode()
-        return [
-            Record(topic, str(arrival.key).encode(), value, arrival.message, arrival.headers)
-            for topic, value in values.items()
-        ]
 
-    async def _bury(self, arrival: Arrival, cause: str) -> None:
-        """Publish a dead letter, with less and less of the record until its topic takes it."""
-        message, topic, room = arrival.message, self.settings.dead_letters_topic, LARGEST_VALUE
-        place = message.topic, message.partition, message.offset
-        while True:
-            if not self.ledger.owes(message):
-                return
-            letter = dead_letter(cause, place, message.key, message.value, room)
-            key = ":".join(map(str, place)).encode()
-            record = Record(topic, key, letter.model_dump_json().encode(), message, arrival.headers)
-            if not (refused := await self.publisher.attempt([record])):
-                break
-            if room and refused[0].code() in (
-                KafkaError.MSG_SIZE_TOO_LARGE,
-                KafkaError.RECORD_LIST_TOO_LARGE,
-            ):
-                room = min(room, len(record.value or b"")) // 4
-            else:
-                await self.publisher.back_off(topic, refused[0])
-        metrics.DEAD_LETTERS.labels(arrival.source).inc()
-        log.warning(
-            "dead letter", extra=fields(cause=cause, topic=place[0], partition=place[1], offset=place[2])
-        )
+def _report(answers: Sequence[Answer]) -> None:
+    now = time.time()
+    for (message, source, *_), _, cause in answers:
+        metrics.LATENCY.observe(max(0, now - (message.timestamp or now)))
+        if cause is not None:
+            metrics.DEAD_LETTERS.labels(source).inc()
+            place = {"topic": message.topic, "partition": message.partition, "offset": message.offset}
+            log.warning("dead letter", extra=fields(cause=cause, **place))
+    for source, count in Counter(published.arrival.source for published in answers).items():
+        metrics.RECORDS.labels(source).inc(count)
+    metrics.count_verdicts([published.verdict for published in answers if published.verdict])
+    log.debug("answered a batch", extra=fields(records=len(answers)))

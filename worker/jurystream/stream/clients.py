@@ -19,10 +19,19 @@ from confluent_kafka import (
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from jurystream.errors import JurystreamError
+from jurystream.logs import fields
 from jurystream.messages import MAX_RECORD_BYTES
 from jurystream.settings import Settings
+from jurystream.stream.oauth import TokenError, Tokens
 
 PATIENCE = 15  # seconds
+# Retention only removes closed segments, so those must roll too.
+SEGMENT_MS = 3_600_000
+REFUSED_CONFIG = (KafkaError.POLICY_VIOLATION, KafkaError.INVALID_CONFIG)
+# A reader sees neither what a fenced worker wrote, nor a transaction that failed.
+READING = {"enable.auto.commit": False, "auto.offset.reset": "earliest", "isolation.level": "read_committed"}
+
+log = logging.getLogger(__name__)
 
 
 class BrokerError(JurystreamError):
@@ -44,7 +53,14 @@ def client_config(settings: Settings, **extra: Any) -> dict[str, Any]:
         "socket.nagle.disable": "true",
         "enable.metrics.push": "false",
     }
-    if settings.kafka_password:
+    if settings.kafka_token_url:
+        tokens = Tokens.of(settings)
+        try:
+            tokens.current()  # the client would only say that it has no token, and not why
+        except TokenError as error:
+            raise (BrokerAwayError if error.passing else BrokerError)(str(error)) from None
+        extra = {"sasl.mechanism": "OAUTHBEARER", "oauth_cb": tokens.for_librdkafka} | extra
+    elif settings.kafka_password:
         config["sasl.mechanism"] = settings.kafka_mechanism
         config["sasl.username"] = settings.kafka_username
         config["sasl.password"] = settings.kafka_password.get_secret_value()
@@ -84,33 +100,60 @@ def connect_admin(settings: Settings) -> tuple[AdminClient, set[str]]:
                 raise BrokerAwayError(f"Kafka at {settings.kafka}: {causes[-1].str()}") from None
 
 
-def create_topics(settings: Settings, names: Iterable[str] | None = None, passing: bool = False) -> None:
-    """Create those that are missing. Existing topics stay as they are."""
+def create_topics(settings: Settings, names: Iterable[str] | None = None, passing: bool = False) -> Settings:
+    """Create those that are missing. Existing topics stay as they are.
+
+    Unless the settings name their sources, one input topic is enough. The result names those to read.
+    """
     admin, existing = connect_admin(settings)
-    # Dead letters and a run's own topics hold post text.
-    # Retention only removes closed segments, so those must roll too.
-    brief = {"retention.ms": str(settings.dead_letter_hours * 3_600_000), "segment.ms": "3600000"}
     missing = [
-        NewTopic(
-            name,
-            settings.partitions,
-            settings.replication or -1,
-            config=brief if passing or name == settings.dead_letters_topic else {},
-        )
-        for name in names or [*settings.input_topics, *settings.output_topics]
-        if name not in existing
+        name for name in names or [*settings.input_topics, *settings.output_topics] if name not in existing
     ]
-    if not missing:
-        return
-    for name, created in admin.create_topics(missing, request_timeout=PATIENCE * 2).items():
+    # Dead letters and a run's own topics hold post text.
+    brief = {name for name in missing if passing or name == settings.dead_letters_topic}
+    retention = {"retention.ms": str(settings.dead_letter_hours * 3_600_000)}
+    rolling = retention | {"segment.ms": str(SEGMENT_MS)}
+    refused = _create(admin, settings, {name: rolling if name in brief else {} for name in missing})
+    for name in [name for name, error in refused.items() if name in brief and error.code() in REFUSED_CONFIG]:
+        cause = refused.pop(name).str()
+        refused |= _create(admin, settings, {name: retention})
+        if name not in refused:
+            log.warning(
+                "the broker refused segment.ms, so post text stays until its own segments roll",
+                extra=fields(topic=name, cause=cause),
+            )
+    sources = [source for topic, source in settings.input_topics.items() if topic not in refused]
+    for name, error in refused.items():
+        if names or passing or settings.sources or not sources or name not in settings.input_topics:
+            raise BrokerError(f"could not create the topic {name}: {error.str()}")
+        log.warning("going on without an input topic", extra=fields(topic=name, cause=error.str()))
+    deadline = time.monotonic() + PATIENCE
+    while (created := {*missing} - {*refused}) and time.monotonic() < deadline:
+        if created <= admin.list_topics(timeout=PATIENCE).topics.keys():
+            break
+        time.sleep(0.1)
+    return settings.but(sources=sources) if refused else settings
+
+
+def _create(
+    admin: AdminClient, settings: Settings, configs: dict[str, dict[str, str]]
+) -> dict[str, KafkaError]:
+    """Returns the refusals."""
+    topics = [
+        NewTopic(name, settings.partitions, settings.replication or -1, config=config)
+        for name, config in configs.items()
+    ]
+    refused = {}
+    for name, created in admin.create_topics(topics, request_timeout=PATIENCE * 2).items() if topics else ():
         try:
             created.result()
-        except KafkaException as error:
-            if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
-                raise BrokerError(f"could not create the topic {name}: {error.args[0].str()}") from None
-    deadline = time.monotonic() + PATIENCE
-    while {topic.topic for topic in missing} - connect_admin(settings)[1] and time.monotonic() < deadline:
-        time.sleep(0.1)
+        except KafkaException as failure:
+            error = failure.args[0]
+            if error.code() in (KafkaError._TIMED_OUT, KafkaError._TRANSPORT, KafkaError.REQUEST_TIMED_OUT):
+                raise BrokerAwayError(f"could not create the topic {name}: {error.str()}") from None
+            if error.code() != KafkaError.TOPIC_ALREADY_EXISTS:
+                refused[name] = error
+    return refused
 
 
 @contextmanager
@@ -138,12 +181,7 @@ def _partitions(consumer: Consumer, topics: Iterable[str]) -> list[TopicPartitio
 @contextmanager
 def reader(settings: Settings, topics: Iterable[str], from_start: bool) -> Iterator[Consumer]:
     """A consumer of all partitions that joins no group and commits nothing."""
-    config = {
-        "group.id": f"{settings.group}-reader",
-        "enable.auto.commit": False,
-        "auto.offset.reset": "earliest",
-        "fetch.wait.max.ms": 100,
-    }
+    config = READING | {"group.id": f"{settings.group}-reader", "fetch.wait.max.ms": 100}
     with closing(Consumer(client_config(settings) | config)) as consumer:
         partitions = _partitions(consumer, topics)
         if not from_start:
@@ -155,12 +193,8 @@ def reader(settings: Settings, topics: Iterable[str], from_start: bool) -> Itera
 
 def read_to_end(settings: Settings, topics: Iterable[str]) -> Iterator[Message]:
     """Every committed record that the topics hold."""
-    config = {
-        "group.id": f"{settings.group}-reader",
-        "enable.auto.commit": False,
-        "enable.partition.eof": True,
-    }
-    with closing(Consumer(client_config(settings) | config | {"auto.offset.reset": "earliest"})) as consumer:
+    config = READING | {"group.id": f"{settings.group}-reader", "enable.partition.eof": True}
+    with closing(Consumer(client_config(settings) | config)) as consumer:
         consumer.assign(partitions := _partitions(consumer, topics))
         unfinished = {(partition.topic, partition.partition) for partition in partitions}
         while unfinished:

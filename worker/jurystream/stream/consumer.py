@@ -1,4 +1,4 @@
-"""The Faust app, with a consumer that commits by our ledger.
+"""The Faust app, with a consumer that fetches and commits by our ledger.
 
 Faust's own bookkeeping acknowledges records that it skips, and misplaces gaps in the offsets. It also reads
 aborted records, and buffers without regard to size. The private names here are why Faust's version is pinned.
@@ -6,98 +6,112 @@ aborted records, and buffers without regard to size. The private names here are 
 
 import asyncio
 import ssl
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import faust
-from aiokafka import AIOKafkaConsumer, TopicPartition
+from faust.app.base import BootStrategy
+from faust.auth import OAuthCredentials
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, Message
+from faust.types.tuples import ConsumerMessage
 
 from jurystream.settings import Settings
-from jurystream.stream.ledger import MOST_RECORDS, Ledger
+from jurystream.stream import metrics
+from jurystream.stream.clients import BrokerAwayError
+from jurystream.stream.ledger import MOST_RECORDS, Ledger, Run
+from jurystream.stream.member import Expired, Member
+from jurystream.stream.oauth import Tokens
+from jurystream.stream.ownership import Ownership
 
-FETCH_RECORDS = 64  # they are decompressed before the ledger can count their bytes
 # A worker that waits out an outage must not leave its group, which it would never rejoin. Its own
 # watchdog notices a stall instead.
 NEVER = 100 * 365 * 86_400
 
 
-class CommittedOnlyThread(driver.AIOKafkaConsumerThread):
-    def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
-        consumer = super()._create_worker_consumer(transport)
-        consumer._isolation_level = "read_committed"
-        consumer._fetch_max_bytes = 8_000_000
-        return consumer
+class Delivery(ConsumerMessage):
+    """A whole fetch as one of Faust's messages. An event for each record would cost too much."""
+
+    def __init__(self, runs: Sequence[Run], generation: int) -> None:
+        first = runs[0].records[0]
+        super().__init__(
+            first.topic, first.partition, first.offset, first.timestamp, 0, None, None, b"", None
+        )
+        self.runs, self.generation_id = runs, generation
 
 
 class LedgerConsumer(driver.Consumer):
+    _thread: Member
+
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        self.settings: Settings = cast(LedgerTransport, self.transport).settings
         self.ledger = Ledger()
+        self.ownership = Ownership(self.settings, self._thread, self.ledger)
         self.on_revoked: Callable[[], None] = lambda: None
 
-    def _new_consumer_thread(self) -> CommittedOnlyThread:
-        return CommittedOnlyThread(self, loop=self.loop, beacon=self.beacon)
+    def _new_consumer_thread(self) -> Member:
+        return Member(self, loop=self.loop, beacon=self.beacon)
 
     async def getmany(self, timeout: float) -> AsyncIterator[tuple[TP, Message]]:  # type: ignore[override]  # noqa: ASYNC109
-        if self.ledger.full:
-            await asyncio.sleep(0.02)
+        tenure = self.ownership.tenure
+        if self.app.rebalancing or not tenure:
+            await asyncio.sleep(0.05)
             return
-        async for partition, message in super().getmany(timeout):
-            self.ledger.fetched(message)
-            self._read_offset[partition] = None  # or Faust drops all below it, even after a log was cut back
-            yield partition, message
-
-    async def wait_first(self, *awaited: Any, **limits: Any) -> Any:
-        """Faust races each record's delivery against a pause, at great cost. Its queue never fills here."""
-        if len(awaited) != 2:
-            return await super().wait_first(*awaited, **limits)
-        delivery, pause = awaited
-        pause.close()
-        return await delivery
-
-    async def perform_seek(self) -> None:
-        await super().perform_seek()
-        # Faust discards what was fetched during a rebalance, and rewinds only partitions that have a commit.
-        if fresh := [TopicPartition(*tp) for tp in self.assignment() if not self._committed_offset.get(tp)]:
-            await self._thread.call_thread(self._thread._ensure_consumer().seek_to_beginning, *fresh)
-        self.ledger.reset()
+        if not (tenure.writer or await self.ownership.writer()):
+            await asyncio.sleep(0.5)
+            return
+        topics = [topic for topic in self.settings.input_topics if self.ledger.has_room(topic)]
+        seconds = timeout if len(topics) == len(self.settings.input_topics) else 0.05
+        try:
+            runs = await self._thread.run(self._thread.fetch(topics, seconds), patience=None)
+        except BrokerAwayError:
+            await asyncio.sleep(0.5)
+            return
+        if tenure is not self.ownership.tenure:
+            return
+        for run in runs:
+            self.ledger.fetched(run)
+            if run.records and isinstance(gap := run.records[0], Expired):
+                metrics.EXPIRED.labels(self.settings.input_topics[gap.topic]).inc(gap.count)
+        if runs := [run for run in runs if run.records]:
+            delivery = Delivery(runs, tenure.generation)
+            self._read_offset[delivery.tp] = (
+                None  # or Faust drops all below it, even after a log was cut back
+            )
+            yield delivery.tp, delivery
 
     async def on_partitions_revoked(self, revoked: set[TP]) -> None:
-        self.ledger.reset()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self.ownership.commit(), 1)  # the next owner repeats less
+        self.ownership.revoked()
         self.on_revoked()
         await super().on_partitions_revoked(revoked)
 
-    def oldest_unanswered(self) -> dict[TP, int]:
-        """For each of our partitions: the oldest record that is owed, or else where fetching stands."""
-        consumer = self._thread._consumer
-        subscription = consumer and consumer._subscription.subscription
-        assignment = subscription and subscription.assignment
-        states = {TP(*tp): assignment.state_value(tp) for tp in assignment.tps} if assignment else {}
-        positions = {tp: state.position for tp, state in states.items() if state.has_valid_position}
-        return positions | {tp: next(iter(page.owed)) for tp, page in self.ledger.pages.items() if page.owed}
+    async def on_partitions_assigned(self, assigned: set[TP], generation_id: int = 0) -> None:
+        self.ownership.assigned(generation_id, set(assigned))
+        await super().on_partitions_assigned(assigned, generation_id)
+
+    async def perform_seek(self) -> None:
+        """Claiming the partitions does that."""
+
+    async def commit(self, topics: Any = None, start_new_transaction: bool = True) -> bool:
+        """Faust calls this every second."""
+        with suppress(BrokerAwayError):
+            await self._thread.run(self._thread.check())
+        await self.ownership.commit()
+        return True
 
     async def leave_group(self) -> None:
         """So that the others take over at once, and not after the session timeout."""
         self.stop_flow()
-        await self._thread.call_thread(self._thread._ensure_consumer()._coordinator.close)
-
-    def _filter_committable_offsets(self, tps: Any) -> dict[TP, int]:
-        offsets = {partition: self.ledger.committable(partition) for partition in self.ledger.pages}
-        return {
-            tp: offset
-            for tp, offset in offsets.items()
-            if offset and offset != self._committed_offset.get(tp)
-        }
+        await self._thread.run(self._thread._consumer._coordinator.close())
 
     def ack(self, message: Message) -> bool:
         self._unacked_messages.discard(message)
         return True
-
-    async def _add_gap(self, tp: TP, offset_from: int, offset_to: int) -> None:
-        pass
 
     def verify_event_path(self, now: float, tp: TP) -> None:
         """Faust's guess at a stall raises false alarms during any outage."""
@@ -105,6 +119,15 @@ class LedgerConsumer(driver.Consumer):
 
 class LedgerTransport(driver.Transport):
     Consumer = LedgerConsumer
+    settings: Settings
+
+
+class WithoutProducer(BootStrategy):
+    enable_kafka_producer = False
+
+
+class ReadingApp(faust.App):
+    BootStrategy = WithoutProducer
 
 
 def _credentials(settings: Settings) -> Any:
@@ -113,6 +136,8 @@ def _credentials(settings: Settings) -> Any:
         context = ssl.create_default_context(cafile=settings.kafka_ca_file)
         if settings.kafka_cert_file:
             context.load_cert_chain(settings.kafka_cert_file, settings.kafka_key_file)
+    if settings.kafka_token_url:
+        return OAuthCredentials(oauth_cb=Tokens.of(settings), ssl_context=context)
     if settings.kafka_password:  # the context must go in here, or SASL runs in plain text
         return faust.SASLCredentials(
             username=settings.kafka_username,
@@ -124,7 +149,7 @@ def _credentials(settings: Settings) -> Any:
 
 
 def new_app(settings: Settings, scratch: Path) -> faust.App:
-    app = faust.App(
+    app = ReadingApp(
         settings.group,
         broker=[f"kafka://{server}" for server in str(settings.kafka).split(",")],
         broker_credentials=_credentials(settings),
@@ -132,18 +157,17 @@ def new_app(settings: Settings, scratch: Path) -> faust.App:
         broker_commit_interval=1.0,
         broker_commit_every=None,
         broker_max_poll_interval=NEVER,
-        broker_max_poll_records=FETCH_RECORDS,
         broker_session_timeout=settings.session_timeout,
         broker_heartbeat_interval=min(1.0, settings.session_timeout / 4),
         broker_rebalance_timeout=max(30.0, settings.session_timeout),
         broker_request_timeout=max(40.0, settings.session_timeout + 10),
-        consumer_auto_offset_reset="earliest",
+        consumer_auto_offset_reset="none",  # offsets that are gone must not be passed over in silence
         consumer_max_fetch_size=262_144,
-        consumer_metadata_max_age_ms=60_000,
+        consumer_metadata_max_age_ms=3000,  # how soon new partitions are noticed
         datadir=scratch,
         key_serializer="raw",
         value_serializer="raw",
-        stream_buffer_maxsize=MOST_RECORDS + FETCH_RECORDS,
+        stream_buffer_maxsize=MOST_RECORDS,
         stream_recovery_delay=0,
         stream_wait_empty=False,
         table_standby_replicas=0,
@@ -151,5 +175,7 @@ def new_app(settings: Settings, scratch: Path) -> faust.App:
         topic_disable_leader=True,
         web_enabled=False,
     )
-    app.transport = LedgerTransport(app.conf.broker_consumer, app, loop=asyncio.get_running_loop())
+    transport = LedgerTransport(app.conf.broker_consumer, app, loop=asyncio.get_running_loop())
+    transport.settings = settings
+    app.transport = transport
     return app

@@ -6,121 +6,98 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
+from typing import NamedTuple, NoReturn
 
 from aiohttp import web
-from confluent_kafka import IsolationLevel, KafkaException, TopicPartition
-from confluent_kafka.admin import AdminClient, OffsetSpec
-from faust import App
-from faust.types import TP
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from jurystream.backends.triton import TritonError
 from jurystream.errors import JurystreamError
 from jurystream.logs import fields
 from jurystream.settings import HEALTH_PORT, Settings
 from jurystream.stream import metrics
 from jurystream.stream.agent import Agent
 from jurystream.stream.consumer import LedgerConsumer
+from jurystream.stream.lag import Lag
+from jurystream.stream.models import ModelChecks
 
-COMMITTED = IsolationLevel.READ_COMMITTED
 STALLED_AFTER = 60  # seconds
-FRESH = 2  # seconds for which a model's answer vouches for it
 
 log = logging.getLogger(__name__)
+
+
+class Running(NamedTuple):
+    consumer: LedgerConsumer
+    agent: Agent
+    lag: Lag
+    models: ModelChecks
+
+    @property
+    def outage(self) -> str | None:
+        """What keeps records from reaching a batch, through no fault of this worker."""
+        return self.lag.outage or self.consumer.ownership.outage or self.agent.decoder.outage
+
+    @property
+    def joining(self) -> bool:
+        return self.consumer.app.rebalancing or not self.consumer.ownership.settled
 
 
 class Health:
     """Live means that a restart would not help. Ready means that a post would be answered now."""
 
     def __init__(self) -> None:
-        self.running: tuple[App, Agent] | None = None
+        self.running: Running | None = None
         self.waiting = "starting"
-        self.broker_away = False
-        self.lags: dict[TP, int] = {}
         self._busy = time.monotonic()
-        self._probe: asyncio.Task[str | None] | None = None
 
     def stall(self) -> str | None:
         """Work is waiting, in the ledger or at the broker, and the agent does nothing about it."""
-        if not self.running:
+        if not (running := self.running):
+            self._busy = time.monotonic()
             return None
-        app, agent = self.running
-        owed = agent.ledger.records or app.rebalancing or any(self.lags.values())
-        if (
-            agent.tasks
-            or not owed
-            or self.broker_away
-            or agent.decoder.outage
-            or agent.last_batch > self._busy
-        ):
+        agent = running.agent
+        owed = agent.ledger.records.total() or running.joining or any(running.lag.by_partition.values())
+        if agent.tasks or not owed or running.outage or agent.last_batch > self._busy:
             self._busy = time.monotonic()
         idle = time.monotonic() - self._busy
         return f"the agent has stalled: no batch for {idle:.0f} s" if idle > STALLED_AFTER else None
 
-    async def watch(self, consumer: LedgerConsumer, admin: AdminClient) -> None:
-        """Follow the lag through a client of our own, which a stuck consumer cannot fool. Ends on a stall."""
-        while not (stall := self.stall()):
-            partitions = {
-                TopicPartition(*partition): OffsetSpec.latest() for partition in consumer.oldest_unanswered()
-            }
-            try:
-                await asyncio.wrap_future(admin.describe_cluster(request_timeout=5))
-                asked = (
-                    admin.list_offsets(partitions, isolation_level=COMMITTED, request_timeout=5)
-                    if partitions
-                    else {}
-                )
-                ends = {
-                    TP(tp.topic, tp.partition): (await asyncio.wrap_future(end)).offset
-                    for tp, end in asked.items()
-                }
-            except KafkaException:
-                self.broker_away = True
-            else:
-                self.broker_away = False
-                self.lags = {
-                    tp: max(0, ends.get(tp, 0) - at) for tp, at in consumer.oldest_unanswered().items()
-                }
-            admin.poll(0)
-            await asyncio.sleep(2)
-        raise JurystreamError(stall)
+    async def watch(self, running: Running) -> NoReturn:
+        """Keep the lag and the gauges true, whether or not anybody asks. Ends on a stall."""
+
+        async def readiness() -> NoReturn:
+            while True:
+                await self.not_ready()
+                await asyncio.sleep(5)
+
+        self._busy = time.monotonic()
+        asking = asyncio.create_task(readiness())
+        try:
+            while not (stall := self.stall()):
+                await running.lag.measure()
+                await asyncio.sleep(1)
+            raise JurystreamError(stall)
+        finally:
+            asking.cancel()
 
     async def not_live(self) -> str | None:
         return self.stall()
 
     async def not_ready(self) -> str | None:
-        if not self.running:
-            return self.waiting
-        app, agent = self.running
-        if self.broker_away:
-            return "Kafka does not answer"
-        if app.rebalancing or not app.rebalancing_count:
-            return "joining the consumer group"
-        if problem := self.stall() or agent.decoder.outage or agent.judge.outage or agent.publisher.refusal:
-            return problem
-        if not self._probe or self._probe.done():
-            self._probe = asyncio.create_task(self._ask_models(agent))
-        # A probe that queues behind posts is no fault, as long as those get answers.
-        with suppress(TimeoutError):
-            return await asyncio.wait_for(asyncio.shield(self._probe), 2)
-        silence = time.monotonic() - max(agent.judge.triton.answered.values(), default=0)
-        return None if agent.tasks and silence < STALLED_AFTER else "Triton does not answer"
-
-    async def _ask_models(self, agent: Agent) -> str | None:
-        triton, since = agent.judge.triton, time.monotonic() - FRESH
-        try:
-            await triton.probe(
-                [model for model in agent.judge.models if triton.answered.get(model, 0) < since]
-            )
-        except TritonError as error:
-            return str(error)
-        return None
+        problem: str | None = self.waiting
+        if running := self.running:
+            agent = running.agent
+            silent = await running.models.problem(busy=bool(agent.tasks))
+            joining = "joining the consumer group" if running.joining else None
+            problem = running.outage or joining or self.stall() or agent.judge.outage
+            problem = problem or agent.publisher.refusal or silent
+        metrics.READY.set(not problem)
+        return problem
 
     async def _metrics(self, _: web.Request) -> web.Response:
         metrics.LAG.clear()
         if self.running:
-            metrics.OWED.set(self.running[1].ledger.records)
-            for (topic, partition), lag in self.lags.items():
+            metrics.OWED.set(self.running.agent.ledger.records.total())
+            for (topic, partition), lag in self.running.lag.by_partition.items():
                 metrics.LAG.labels(topic, partition).set(lag)
         return web.Response(body=generate_latest(), headers={"Content-Type": CONTENT_TYPE_LATEST})
 

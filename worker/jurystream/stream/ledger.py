@@ -1,80 +1,83 @@
 """Which fetched records are still owed their outputs. Commits follow this, and nothing else."""
 
-from collections import OrderedDict, deque
+from collections import Counter, OrderedDict, deque
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from faust.types import TP, Message
 
 from jurystream.errors import JurystreamError
+from jurystream.stream.batches import Fetched
 
+# For each topic, so that one topic's backlog leaves room for the others.
 MOST_RECORDS = 3000
-MOST_BYTES = 16_000_000
+MOST_BYTES = 4_000_000
 
 
 class SkippedRecordError(JurystreamError):
     pass
 
 
+class Run(NamedTuple):
+    """A partition's next records, and the offset that fetching has then reached."""
+
+    partition: TP
+    records: Sequence[Fetched]
+    end: int
+
+
 @dataclass
 class Page:
-    owed: OrderedDict[int, Message] = field(default_factory=OrderedDict)
-    unseen: deque[Message] = field(default_factory=deque)  # fetched, but not yet at the agent
-    end: int = 0
-
-
-def _size(message: Message) -> int:
-    return len(message.key or b"") + len(message.value or b"")
+    end: int
+    owed: OrderedDict[int, Fetched] = field(default_factory=OrderedDict)
 
 
 class Ledger:
     def __init__(self) -> None:
-        self.pages: dict[TP, Page] = {}
-        self.records = 0
-        self.bytes = 0
+        self.begin({})
 
-    @property
-    def full(self) -> bool:
-        return self.records >= MOST_RECORDS or self.bytes >= MOST_BYTES
+    def begin(self, offsets: Mapping[TP, int]) -> None:
+        """Fetching starts anew from these offsets, so nothing that was fetched before is owed."""
+        self.pages = {partition: Page(offset) for partition, offset in offsets.items()}
+        self.records: Counter[str] = Counter()
+        self.bytes: Counter[str] = Counter()
+        self._unseen: deque[Run] = deque()  # fetched, but not yet at the agent
 
-    def reset(self) -> None:
-        """The consumer goes back to the committed offsets, so everything owed will be fetched anew."""
-        self.pages.clear()
-        self.records = self.bytes = 0
+    def has_room(self, topic: str) -> bool:
+        return self.records[topic] < MOST_RECORDS and self.bytes[topic] < MOST_BYTES
 
-    def fetched(self, message: Message) -> None:
-        page = self.pages.get(message.tp) or self.pages.setdefault(message.tp, Page())
-        if message.offset < page.end:
-            raise SkippedRecordError(
-                f"{message.topic} partition {message.partition} went back to offset {message.offset}"
-            )
-        page.owed[message.offset] = message
-        page.unseen.append(message)
-        page.end = message.offset + 1
-        self.records += 1
-        self.bytes += _size(message)
+    def fetched(self, run: Run) -> None:
+        (topic, number), page = run.partition, self.pages[run.partition]
+        first = run.records[0].offset if run.records else run.end
+        if page.owed and first < page.end:
+            raise SkippedRecordError(f"{topic} partition {number} went back to offset {first}")
+        page.end = run.end
+        if run.records:
+            page.owed.update((record.offset, record) for record in run.records)
+            self._unseen.append(run)
+            self.records[topic] += len(run.records)
+            self.bytes[topic] += sum(record.size for record in run.records)
 
-    def owes(self, message: Message) -> bool:
+    def owes(self, record: Message) -> bool:
         """False for a record from before a rebalance."""
-        page = self.pages.get(message.tp)
-        return page is not None and page.owed.get(message.offset) is message
+        page = self.pages.get(record.tp)
+        return page is not None and page.owed.get(record.offset) is record
 
-    def arrived(self, message: Message) -> bool:
-        """Note that a record reached the agent, and say whether it is owed."""
-        if not self.owes(message):
+    def arrived(self, run: Run) -> bool:
+        """Note that a run reached the agent, and say whether it holds records that are owed."""
+        if not (run.records and self.owes(run.records[0])):
             return False
-        if (due := self.pages[message.tp].unseen.popleft()) is not message:
-            raise SkippedRecordError(
-                f"Faust skipped {due.topic} partition {due.partition} offset {due.offset}"
-            )
+        if (due := self._unseen.popleft()) is not run:
+            (topic, number), offset = due.partition, due.records[0].offset
+            raise SkippedRecordError(f"Faust skipped {topic} partition {number} offset {offset}")
         return True
 
-    def settle(self, message: Message) -> None:
-        if self.owes(message):
-            del self.pages[message.tp].owed[message.offset]
-            self.records -= 1
-            self.bytes -= _size(message)
+    def settle(self, record: Message) -> None:
+        if self.owes(record):
+            self.bytes[record.topic] -= self.pages[record.tp].owed.pop(record.offset).size
+            self.records[record.topic] -= 1
 
-    def committable(self, partition: TP) -> int | None:
-        """The oldest record that is owed, or else the next to come. Gaps in the offsets don't matter."""
-        page = self.pages.get(partition)
-        return next(iter(page.owed), page.end) if page else None
+    def offsets(self) -> dict[TP, int]:
+        """What may be committed: the oldest record that is owed, or else the next to come."""
+        return {partition: next(iter(page.owed), page.end) for partition, page in self.pages.items()}

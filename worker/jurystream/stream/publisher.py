@@ -1,100 +1,105 @@
-"""Publishing that ends only when the broker has acknowledged every record."""
+"""Publishing that ends only when the broker has committed every record."""
 
 import asyncio
 import logging
-import threading
-from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any, NamedTuple
-
-from confluent_kafka import KafkaError, KafkaException, Message
+import time
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple, NoReturn
 
 from jurystream.logs import fields
-from jurystream.settings import Settings
-from jurystream.stream.clients import BrokerError, new_producer
+from jurystream.stream.ownership import Ownership
+from jurystream.stream.writer import Record, Refusal
+
+TRANSACTION_RECORDS = 2000
+MEMORY = 60  # seconds for which what was learnt of a topic's limit holds
+LONGEST_PAUSE = 8
+
+# Makes the records that are still owed, each below the size given for its topic if it can.
+Pack = Callable[[Mapping[str, int]], Sequence[Record]]
 
 log = logging.getLogger(__name__)
 
 
-class Record(NamedTuple):
-    topic: str
-    key: bytes | None
-    value: bytes | None
-    origin: Any  # the input record
-    headers: Sequence[tuple[str, bytes | None]] = ()
+class Parcel(NamedTuple):
+    pack: Pack
+    committed: asyncio.Future[None]
 
 
 class Publisher:
-    def __init__(self, settings: Settings) -> None:
-        self.producer = new_producer(settings, **{"message.timeout.ms": 15_000})
-        self.refusal: str | None = None  # why the last try failed, until one succeeds
-        self._loop = asyncio.get_running_loop()
-        self._open = True
-        self._reports = threading.Thread(target=self._serve_reports, daemon=True)
-        self._reports.start()
+    """One transaction at a time, for all the batches that wait. After a failure all go again, in order."""
 
-    def _serve_reports(self) -> None:
-        while self._open:
-            try:
-                self.producer.poll(0.2)
-            except KafkaException as error:  # the next produce call raises it too
-                log.error("the producer failed", extra=fields(cause=error.args[0].str()))
+    def __init__(self, ownership: Ownership) -> None:
+        self.ownership = ownership
+        self.refusal: str | None = None  # why writes fail, until one succeeds
+        self._waiting: deque[Parcel] = deque()
+        self._work = asyncio.Event()
+        self._pause = 0.0
+        # A topic's size limit is learnt from its refusals, which takes no permission to read its settings.
+        self._rooms: dict[str, int] = {}  # the most bytes to send it at once
+        self._too_large: dict[str, int] = {}  # the smallest record that it refused alone
+        self._learnt = 0.0
 
-    def close(self) -> None:
-        self._open = False
-        self._reports.join()
-        self.recall()
+    async def publish(self, pack: Pack) -> None:
+        self._waiting.append(parcel := Parcel(pack, asyncio.get_running_loop().create_future()))
+        self._work.set()
+        await parcel.committed
 
-    def recall(self) -> None:
-        """Drop what has not left yet. Sent late, it could overwrite what a partition's new owner wrote."""
-        self.producer.purge(in_flight=False, blocking=False)
+    async def run(self) -> NoReturn:
+        while True:
+            self._waiting = deque(parcel for parcel in self._waiting if not parcel.committed.done())
+            if self._waiting:
+                await self._transact()
+            else:
+                self._recovered()
+                self._work.clear()
+                await self._work.wait()
 
-    async def publish(self, records: Sequence[Record], owed: Callable[[Any], bool]) -> None:
-        """Try until the broker has taken each record, or its origin is no longer ours to answer."""
-        while refused := await self.attempt(records := [record for record in records if owed(record.origin)]):
-            first = min(refused)
-            if refused[first].code() != KafkaError._PURGE_QUEUE:
-                await self.back_off(records[first].topic, refused[first])
-            # Later records with the same key go again too, so that the last word stays the last.
-            again: set[tuple[str, bytes | None]] = set()
-            remaining = []
-            for index, record in enumerate(records):
-                if index in refused or record[:2] in again:
-                    again.add(record[:2])
-                    remaining.append(record)
-            records = remaining
+    async def _transact(self) -> None:
+        if not (writer := await self.ownership.writer()):
+            await asyncio.sleep(0.5)
+            return
+        if not self.refusal and time.monotonic() - self._learnt > MEMORY:
+            self._rooms, self._too_large = {}, {}
+        parcels: list[Parcel] = []
+        records: list[Record] = []
+        for parcel in self._waiting:
+            if len(records) < (1 if self.refusal else TRANSACTION_RECORDS):
+                parcels.append(parcel)
+                records += parcel.pack(self._too_large)
+        if records and (refusal := await asyncio.to_thread(writer.write, records, dict(self._rooms))):
+            if not self._learn(refusal):
+                await self._back_off(refusal)
+            return
+        self._recovered()
+        for parcel in parcels:
+            if not parcel.committed.done():
+                parcel.committed.set_result(None)
 
-    async def back_off(self, topic: str, error: KafkaError) -> None:
-        self.refusal = f"Kafka did not take a write to {topic}: {error.str()}"
-        log.warning("a write failed, and will be tried again", extra=fields(topic=topic, cause=error.str()))
-        await asyncio.sleep(1)
+    def _learn(self, refusal: Refusal) -> bool:
+        """Whether the records can go in another shape."""
+        if not (topic := refusal.topic) or not (sizes := refusal.sizes):
+            return False
+        self._learnt = time.monotonic()
+        if len(sizes) > 1:
+            self._rooms[topic] = min(self._rooms.get(topic, sum(sizes)), sum(sizes)) // 3
+        elif sizes[0] < self._too_large.get(topic, sizes[0] + 1):
+            self._too_large[topic] = sizes[0]
+        else:  # not even the shortest form fits: that is the topic's fault, and no post is cut for it
+            self._too_large.clear()
+            return False
+        return True
 
-    async def attempt(self, records: Sequence[Record]) -> dict[int, KafkaError]:
-        """One try. Returns the errors, by the record's position."""
-        if not records:
-            self.refusal = None
-            return {}
-        reported = asyncio.Event()
-        outcomes: dict[int, KafkaError | None] = {}
+    async def _back_off(self, refusal: Refusal) -> None:
+        cause = (
+            f"Kafka did not take a write{f' to {refusal.topic}' if refusal.topic else ''}: {refusal.cause}"
+        )
+        if cause != self.refusal:
+            log.warning("a write failed, and will be tried again", extra=fields(cause=cause))
+        self.refusal, self._pause = cause, min(self._pause * 2 or 0.25, LONGEST_PAUSE)
+        await asyncio.sleep(self._pause)
 
-        def report(index: int, error: KafkaError | None, _: Message | None = None) -> None:
-            outcomes[index] = error
-            if len(outcomes) == len(records):
-                self._loop.call_soon_threadsafe(reported.set)
-
-        for index, (topic, key, value, _, headers) in enumerate(records):
-            try:
-                self.producer.produce(
-                    topic, value, key, headers=[*headers], on_delivery=partial(report, index)
-                )
-            except BufferError:
-                report(index, KafkaError(KafkaError._QUEUE_FULL))
-            except KafkaException as error:
-                if error.args[0].fatal() or error.args[0].code() == KafkaError._FATAL:
-                    raise BrokerError(f"the producer cannot go on: {error.args[0].str()}") from None
-                report(index, error.args[0])
-        await reported.wait()
-        refused = {index: error for index, error in outcomes.items() if error}
-        if not refused:
-            self.refusal = None
-        return refused
+    def _recovered(self) -> None:
+        if self.refusal:
+            log.info("writes no longer fail")
+            self.refusal, self._pause, self._learnt = None, 0, 0

@@ -5,36 +5,36 @@ import gc
 import logging
 import signal
 import tempfile
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
-from typing import cast
-
-from confluent_kafka.admin import AdminClient
+from typing import Any, TypeVar, cast
 
 from jurystream.backends.triton import Triton, TritonError
 from jurystream.errors import JurystreamError
 from jurystream.logs import fields
-from jurystream.model.bundle import Bundle
-from jurystream.moderation.moderator import Moderator
 from jurystream.settings import Settings
+from jurystream.stream import metrics
 from jurystream.stream.agent import Agent
-from jurystream.stream.clients import BrokerAwayError, client_config, create_topics
+from jurystream.stream.clients import BrokerAwayError, create_topics
 from jurystream.stream.consumer import LedgerConsumer, new_app
-from jurystream.stream.health import Health
-from jurystream.stream.patience import PatientJudge
+from jurystream.stream.health import Health, Running
+from jurystream.stream.lag import Lag
+from jurystream.stream.models import ModelChecks
 from jurystream.stream.publisher import Publisher
+from jurystream.stream.retrying import RetryingModerator
 
 DRAIN = 6  # seconds for the batches under way, after SIGTERM
 LEAVE = 4  # seconds for the last commit, and for leaving the group
 YOUNG_OBJECTS = 50_000  # between collections: enough that a batch is gone before one has to walk it
 
+Result = TypeVar("Result")
 log = logging.getLogger(__name__)
 
 
 class Worker:
-    def __init__(self, settings: Settings, bundles: Sequence[Bundle]) -> None:
-        self.settings, self.bundles = settings, bundles
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
         self.health = Health()
         self.failure: BaseException | None = None
         self.ended = asyncio.Event()
@@ -43,7 +43,7 @@ class Worker:
         self.failure = self.failure or error
         self.ended.set()
 
-    def _work_ended(self, work: asyncio.Task[None]) -> None:
+    def _work_ended(self, work: asyncio.Task[Any]) -> None:
         if not work.cancelled() and (error := work.exception()):
             self.fail(error)
 
@@ -65,24 +65,28 @@ class Worker:
         settings = self.settings
         await held.enter_async_context(self.health.served(settings))
         triton = await held.enter_async_context(Triton.connect(settings))
-        judge = Moderator.on(triton, settings)
-        await self._await("Triton", lambda: triton.check(self.bundles))
-        await self._await("Kafka", lambda: asyncio.to_thread(create_topics, settings))
+        judge = RetryingModerator(triton, settings)
+        await self._await("Triton", lambda: triton.check(judge.moderator.bundles))
+        settings = await self._await("Kafka", lambda: asyncio.to_thread(create_topics, self.settings))
+        metrics.start_counting(settings.input_topics.values())
 
-        publisher = Publisher(settings)
-        held.callback(publisher.close)
         app = new_app(settings, Path(held.enter_context(tempfile.TemporaryDirectory(prefix="jurystream-"))))
         consumer = cast(LedgerConsumer, app.consumer)
-        consumer.on_revoked = publisher.recall
-        models = [model for bundle in self.bundles for model in bundle.models]
-        agent = Agent(settings, consumer.ledger, PatientJudge(judge, triton, models), publisher, self.fail)
+        publisher = Publisher(consumer.ownership)
+        publishing = asyncio.create_task(publisher.run())  # it outlasts this task, for the last batches
+        publishing.add_done_callback(self._work_ended)
+        held.callback(publishing.cancel)
+        agent = Agent(settings, consumer.ledger, judge, publisher, self.fail)
+        consumer.on_revoked = agent.drop_work
         app.agent(app.topic(*settings.input_topics, allow_empty=True), name="moderate")(agent.moderate)
-        self.health.running = app, agent
-        log.info("starting", extra=fields(models=judge.describe()))
+        models = ModelChecks(triton, judge.moderator.models, settings.model_timeout)
+        self.health.running = running = Running(consumer, agent, Lag(settings, consumer.ledger), models)
+        log.info(
+            "starting", extra=fields(topics=list(settings.input_topics), models=judge.moderator.describe())
+        )
 
         async def faust() -> None:
             await app.start()
-            app.sensors.remove(app.monitor)  # nothing reads its counts
             gc.freeze()
             gc.set_threshold(YOUNG_OBJECTS)
             await app.wait_for_stopped()
@@ -91,13 +95,12 @@ class Worker:
         async def own_servers() -> None:
             """A Kafka or Triton that this command started has nobody else to restart it."""
             while True:
-                check_stack()
+                await asyncio.to_thread(check_stack)
                 await asyncio.sleep(2)
 
-        admin = AdminClient(client_config(settings))
-        await asyncio.gather(faust(), own_servers(), self.health.watch(consumer, admin))
+        await asyncio.gather(faust(), own_servers(), self.health.watch(running))
 
-    async def _await(self, server: str, reach: Callable[[], Awaitable[None]]) -> None:
+    async def _await(self, server: str, reach: Callable[[], Awaitable[Result]]) -> Result:
         """Wait for a server that is away. A refusal or a mismatch is an error at once."""
         while True:
             try:
@@ -111,18 +114,17 @@ class Worker:
     async def _wind_down(self) -> None:
         if not self.health.running:
             return
-        app, agent = self.health.running
+        consumer, agent, *_ = self.health.running
         self.health.running, self.health.waiting = None, "stopping"
         agent.accepting = False
         if agent.tasks and not (self.failure or agent.judge.outage):
             await asyncio.wait(agent.tasks, timeout=DRAIN)
-        for task in agent.tasks:
-            task.cancel()
+        agent.drop_work()
 
         async def leave() -> None:
             with suppress(Exception):  # what is not committed will be read again
-                await app.consumer.commit()
-                await cast(LedgerConsumer, app.consumer).leave_group()
+                await consumer.ownership.commit()
+                await consumer.leave_group()
 
         await asyncio.wait([asyncio.create_task(leave())], timeout=LEAVE)
         log.info("stopped")

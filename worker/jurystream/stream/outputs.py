@@ -1,0 +1,81 @@
+"""The records that answer an input record."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from jurystream.messages import Verdict
+from jurystream.settings import Settings
+from jurystream.stream.arrivals import Arrival
+from jurystream.stream.dead_letters import LARGEST_VALUE, dead_letter
+from jurystream.stream.writer import Record
+
+
+class Answer(NamedTuple):
+    """A verdict, the cause for a dead letter, or both. A deletion and a skipped record have neither."""
+
+    arrival: Arrival
+    verdict: Verdict | None = None
+    cause: str | None = None
+
+
+def answer(arrival: Arrival, outcome: Verdict | str | None) -> Answer:
+    """A post that cannot be scored goes to review. Otherwise the verdict on its earlier text would stand."""
+    if not isinstance(outcome, str):
+        return Answer(arrival, outcome)
+    if arrival.id is None:
+        return Answer(arrival, None, outcome)
+    post = arrival.post
+    failed = Verdict(
+        id=arrival.id,
+        source=arrival.source,
+        revision=post.revision if post else arrival.revision,
+        lang=None,
+        status="failed",
+        score=None,
+        action="review",
+        labels=None,
+        evidence=None,
+        stages=[],
+        model=None,
+        meta=post.meta if post else {},
+        distribution=None,
+    )
+    return Answer(arrival, failed, outcome)
+
+
+class Outputs:
+    def __init__(self, settings: Settings) -> None:
+        self.labels, self.distributions, self.dead_letters = settings.output_topics
+
+    def pack(self, answer: Answer, too_large: Mapping[str, int]) -> tuple[Answer, list[Record]]:
+        """The answer as it goes out, and its records: each below its topic's size, if it can be made so."""
+        arrival, verdict, cause = answer
+        key, headers, records = (arrival.key or "").encode(), arrival.headers, []
+        if verdict:
+            records.append(label := Record(self.labels, key, verdict.label_json().encode(), headers))
+            if too_large and label.size >= too_large.get(self.labels, label.size + 1):
+                bare = verdict.model_copy(update={"meta": {}})
+                if label.size > 2 * len(bare.label_json()) and verdict.meta:  # or else the topic is to blame
+                    cut = f"its label has {label.size} bytes, too many for its topic, and went without meta"
+                    return self.pack(Answer(arrival, bare, cause or cut), too_large)
+            if verdict.distribution:
+                value = verdict.distribution.model_dump_json().encode()
+                records.append(Record(self.distributions, key, value, headers))
+        elif key:
+            records += (Record(topic, key, None, headers) for topic in (self.labels, self.distributions))
+        if cause is not None:
+            records.append(self._dead_letter(arrival, cause, too_large.get(self.dead_letters)))
+        return answer, records
+
+    def _dead_letter(self, arrival: Arrival, cause: str, too_large: int | None) -> Record:
+        """With less and less of the record, until its topic may take it."""
+        message, room = arrival.message, LARGEST_VALUE
+        place = message.topic, message.partition, message.offset
+        while True:
+            letter = dead_letter(cause, place, message.key, message.value, room).model_dump_json()
+            record = Record(
+                self.dead_letters, ":".join(map(str, place)).encode(), letter.encode(), arrival.headers
+            )
+            if not room or too_large is None or record.size < too_large:
+                return record
+            room = min(room, record.size) // 4
