@@ -20,6 +20,7 @@ from jurystream.backends.triton import Triton
 from jurystream.errors import JurystreamError
 from jurystream.evaluation.routes import Pipeline, pipeline
 from jurystream.schemes.item import Item
+from jurystream.messages import Post
 from jurystream.servers.api import LocalApi
 from jurystream.servers.stack import Stack
 
@@ -124,6 +125,7 @@ def measure(stack: Stack, posts: Sequence[Item]) -> dict[str, Any]:
     settings = stack.settings.but(api_port=0, api_keys=[], coral_secrets=[SecretStr(secret)])
     with LocalApi(settings, stack.scratch / "api.log") as api, pipeline(stack, settings) as flow:
         flow.worker.grace = 0  # nobody wants the rest of the backlog
+        flow.run([Item(Post(id="warm-up", text="Guten Morgen!"), posts[0].source, "binary")])
         rate = len(posts) / flow.run(posts).seconds
         found = asyncio.run(_timed(api, secret, flow, posts))
         memory = api.processes()[0].memory_info().rss / 1e6
