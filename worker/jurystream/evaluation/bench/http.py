@@ -19,8 +19,8 @@ from pydantic import SecretStr
 from jurystream.backends.triton import Triton
 from jurystream.errors import JurystreamError
 from jurystream.evaluation.routes import Pipeline, pipeline
-from jurystream.schemes.item import Item
 from jurystream.messages import Post
+from jurystream.schemes.item import Item
 from jurystream.servers.api import LocalApi
 from jurystream.servers.stack import Stack
 
