@@ -171,8 +171,8 @@ def test_the_local_stack_keeps_its_topics_restarts_what_died_and_leaves_no_proce
 
 
 def test_the_benchmark_times_every_way_on_the_same_posts(served, kafka, voted, tmp_path):
-    options = ["--posts", "40", "--paper-posts", "5", "--out", tmp_path / "bench.json"]
-    assert "(b) bare loop" in cli(served.but(kafka=kafka), "bench", *voted[:3], *options).stdout
+    options = ["--posts", "40", "--paper-posts", "5", "--runs", "1", "--out", tmp_path / "bench.json"]
+    assert "bare" in cli(served.but(kafka=kafka), "bench", *voted[:3], *options).stdout
     [found] = json.loads((tmp_path / "bench.json").read_text())["traffic"].values()
     posts = {way: timing["posts"] for way, timing in found["timings"].items()}
     assert posts == {"jurystream_no_screen": 40, "jurystream_screen": 40, "bare_loop": 40, "papers_way": 5}

@@ -15,6 +15,7 @@ from safetensors.torch import load_file, save_file
 from tqdm import tqdm
 
 from jurystream.model.bundle import Bundle
+from jurystream_engine.gpu import uses_gpu
 from jurystream_training.examples import Example, epoch_of
 from jurystream_training.learner import Learner
 from jurystream_training.recipe import Fit
@@ -29,7 +30,7 @@ BIAS_DECAY = 1.0
 
 def best_device() -> tuple[torch.device, bool]:
     """Where to train, and whether bfloat16 is native there."""
-    if torch.cuda.is_available():
+    if uses_gpu("auto"):
         return torch.device("cuda"), torch.cuda.is_bf16_supported(including_emulation=False)
     return torch.device("cpu"), torch.cpu._is_avx512_bf16_supported()
 

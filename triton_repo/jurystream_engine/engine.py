@@ -12,6 +12,7 @@ from tokenizers import Tokenizer
 from jurystream.model.bundle import BundleError
 from jurystream.model.manifest import Encoder, SecondLook
 from jurystream.model.readout import Readout, probabilities
+from jurystream_engine.gpu import Device
 from jurystream_engine.runners import Runner, candidates
 from jurystream_engine.windows import Reader, Window, by_length, pad
 
@@ -27,12 +28,12 @@ class Engine:
         self.runner = runner
 
     @classmethod
-    def load(cls, compiled: Path, threads: int = 0) -> Self:
+    def load(cls, compiled: Path, threads: int = 0, device: Device = "auto") -> Self:
         """Try this machine's runners from the fastest down. The check also warms the winner up."""
         about = json.loads((compiled / "encoder.json").read_text())
         encoder = Encoder.model_validate(about["encoder"])
         tokenizer = Tokenizer.from_file(str(compiled / "tokenizer.json"))
-        for start in candidates(compiled, encoder, threads):
+        for start in candidates(compiled, encoder, threads, device):
             try:
                 engine = cls(encoder, tokenizer, start())
                 change = np.abs(engine.probabilities(about["probes"]) - about["fp32"]).max()

@@ -12,7 +12,7 @@ from jurystream.errors import JurystreamError
 from jurystream.model.bundle import Bundle
 from jurystream.model.manifest import Encoder
 from jurystream_engine.engine import Engine
-from jurystream_engine.network import load_network
+from jurystream_engine.network import load_network, save_merged
 from jurystream_engine.runners import import_openvino
 from jurystream_engine.torch_runners import TorchRunner
 from jurystream_engine.windows import pad
@@ -30,23 +30,24 @@ PROBES = [
 
 
 def export(encoder: Encoder, bundle: Bundle, target: Path) -> None:
-    weights = bundle.weights_of(encoder)
+    bundle.weights_of(encoder)  # fails unless they are the manifest's
     network, tokenizer = load_network(encoder, bundle.path)
     reference = Engine(encoder, tokenizer, TorchRunner(network))
     # Any size of 1 in the example would be taken for a constant.
-    example = tuple(map(torch.from_numpy, pad(reference.reader.windows(["a\nb\nc", "d"]))))
+    ids, *rest = map(torch.from_numpy, pad(reference.reader.windows(["a\nb\nc", "d"])))
+    example = network.backbone.get_input_embeddings()(ids), *rest
     openvino = import_openvino()
     free = torch.export.Dim.AUTO
-    shapes = [dict.fromkeys(range(tensor.ndim), free) for tensor in example]
+    shapes = [dict.fromkeys(range(axes), free) for axes in (2, 2, 3)]
     with warnings.catch_warnings(action="ignore"):
         model = openvino.convert_model(torch.export.export(network, example, dynamic_shapes=shapes))
-    model.reshape({index: [-1] * tensor.ndim for index, tensor in enumerate(example)})
+    model.reshape({0: [-1, -1, example[0].shape[-1]], 1: [-1, -1], 2: [-1, -1, -1]})
     draft = target.with_suffix(".part")
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir(parents=True)
     openvino.save_model(model, draft / "network.xml", compress_to_fp16=False)
     tokenizer.save(str(draft / "tokenizer.json"))
-    (draft / encoder.weights).write_bytes(weights)
+    save_merged(network, draft)
     about = {
         "encoder": encoder.model_dump(),
         "probes": PROBES,

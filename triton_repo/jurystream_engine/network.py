@@ -2,14 +2,18 @@
 
 from pathlib import Path
 
+import numpy as np
 import torch
 import transformers
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from jurystream.model.bundle import BundleError
 from jurystream.model.manifest import Base, Encoder
+from jurystream_engine.runners import EMBEDDINGS
+
+MERGED = "network.safetensors"
 
 
 def load_base(base: Base, dropout: float = 0.0) -> tuple[transformers.PreTrainedModel, Tokenizer]:
@@ -42,9 +46,13 @@ class Network(nn.Module):
         self.strength = nn.Linear(size, 1)
         self.heads = nn.ModuleDict({stage.name: nn.Linear(size, stage.width) for stage in encoder.stages})
 
-    def forward(self, input_ids: Tensor, attention_mask: Tensor, pieces: Tensor) -> tuple[Tensor, ...]:
-        """For each window: the logits of all heads, its strength, and the weight of each piece."""
-        tokens = self.backbone(input_ids=input_ids, attention_mask=attention_mask).last_hidden_state
+    def forward(self, inputs: Tensor, attention_mask: Tensor, pieces: Tensor) -> tuple[Tensor, ...]:
+        """For each window: the logits of all heads, its strength, and the weight of each piece.
+
+        `inputs` are the tokens' ids, or their embeddings.
+        """
+        given = {"inputs_embeds" if inputs.is_floating_point() else "input_ids": inputs}
+        tokens = self.backbone(**given, attention_mask=attention_mask).last_hidden_state
         vectors = nn.functional.layer_norm(pieces @ tokens.float(), [self.strength.in_features])
         strengths = self.strength(vectors)[..., 0]
         weights = (self.sharpness * strengths).masked_fill(pieces.sum(-1) == 0, -1e4).softmax(-1)
@@ -66,3 +74,25 @@ def load_network(encoder: Encoder, folder: Path) -> tuple[Network, Tokenizer]:
         elif part != "lora_down":
             state[name].copy_(tensor)
     return network, tokenizer
+
+
+def save_merged(network: Network, folder: Path) -> None:
+    """All that `load_merged` needs, so that serving never asks the Hub for the base model."""
+    table = network.backbone.get_input_embeddings().weight
+    np.save(folder / EMBEDDINGS, table.detach().half().numpy())  # type: ignore[operator]
+    rest = {
+        name: weight.data.contiguous() for name, weight in network.named_parameters() if weight is not table
+    }
+    save_file(rest, folder / MERGED)
+    network.backbone.config.save_pretrained(folder)
+
+
+def load_merged(encoder: Encoder, folder: Path) -> Network:
+    config = transformers.AutoConfig.from_pretrained(folder, local_files_only=True)
+    backbone = transformers.AutoModel.from_config(config, dtype=torch.float32)
+    backbone.pooler = None
+    network = Network(backbone, encoder).eval().requires_grad_(False)
+    table, saved = backbone.get_input_embeddings().weight, load_file(folder / MERGED)
+    for name, weight in network.named_parameters():
+        weight.copy_(torch.from_numpy(np.load(folder / EMBEDDINGS)) if weight is table else saved[name])
+    return network

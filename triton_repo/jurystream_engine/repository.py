@@ -11,9 +11,10 @@ from string import Template
 
 from jurystream.model.bundle import Bundle, BundleError
 from jurystream.model.readout import MAX_BATCH
+from jurystream_engine.gpu import Device, uses_gpu
 
 TEMPLATE = Path(__file__).parent / "model"
-COMPILED = "compiled-1"  # a new number whenever export.py writes something else
+COMPILED = "compiled-2"  # a new number whenever export.py writes something else
 
 
 def compile_bundles(bundles: Sequence[Bundle], cache: Path) -> dict[str, Path]:
@@ -31,7 +32,10 @@ def compile_bundles(bundles: Sequence[Bundle], cache: Path) -> dict[str, Path]:
     return {name: Path(folder) for _, name, folder in models}
 
 
-def build_repository(bundles: Sequence[Bundle], cache: Path, target: Path, threads: int = 0) -> None:
+def build_repository(
+    bundles: Sequence[Bundle], cache: Path, target: Path, threads: int = 0, device: Device = "auto"
+) -> None:
+    uses_gpu(device)  # an unusable one is reported here, and not from inside Triton
     compiled = compile_bundles(bundles, cache)
     for bundle in bundles:
         for name, encoder in bundle.models.items():
@@ -42,5 +46,6 @@ def build_repository(bundles: Sequence[Bundle], cache: Path, target: Path, threa
                 width=sum(stage.width for stage in encoder.stages),
                 compiled=json.dumps(str(compiled[name]), ensure_ascii=False),
                 threads=threads,
+                device=device,
             )
             (target / name / "config.pbtxt").write_text(config)

@@ -1,6 +1,6 @@
 """The ways to run a compiled network. The CPU's needs no torch, which spares each Triton model its memory."""
 
-import ctypes.util
+import mmap
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -11,7 +11,10 @@ from typing import Protocol
 import numpy as np
 
 from jurystream.model.manifest import Encoder
+from jurystream_engine.gpu import Device, uses_gpu
 from jurystream_engine.windows import Batch
+
+EMBEDDINGS = "embeddings.npy"
 
 
 class Runner(Protocol):
@@ -43,22 +46,26 @@ class CpuRunner:
         }
         model = import_openvino().Core().compile_model(compiled / "network.xml", "CPU", config)
         self.request = model.create_infer_request()
+        # Most of a multilingual model is this table. Mapped, only the rows of tokens that occur take memory.
+        self.embeddings = np.load(compiled / EMBEDDINGS, mmap_mode="r")
+        self.embeddings.base.madvise(mmap.MADV_RANDOM)
 
     def __call__(self, batch: Batch) -> tuple[np.ndarray, ...]:
-        return self.request.infer(list(batch), share_inputs=True).to_tuple()
+        embedded = np.asarray(self.embeddings[batch.input_ids], np.float32)
+        return self.request.infer([embedded, *batch[1:]], share_inputs=True).to_tuple()
 
 
-def candidates(compiled: Path, encoder: Encoder, threads: int) -> Iterator[Callable[[], Runner]]:
+def candidates(
+    compiled: Path, encoder: Encoder, threads: int, device: Device
+) -> Iterator[Callable[[], Runner]]:
     """What this machine can run, fastest first."""
-    if ctypes.util.find_library("cuda"):
-        import torch
-
+    if uses_gpu(device):
         from jurystream_engine.torch_runners import GraphRunner, TorchRunner
 
-        if torch.cuda.is_available():
-            yield lambda: GraphRunner(TorchRunner.load(compiled, encoder, "cuda", half=True), encoder.window)
-            yield partial(TorchRunner.load, compiled, encoder, "cuda", half=True)
-            yield partial(TorchRunner.load, compiled, encoder, "cuda", half=False)
+        yield lambda: GraphRunner(TorchRunner.load(compiled, encoder, "cuda", half=True), encoder.window)
+        yield partial(TorchRunner.load, compiled, encoder, "cuda", half=True)
+        yield partial(TorchRunner.load, compiled, encoder, "cuda", half=False)
+        return
     if "BF16" in import_openvino().Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES"):
         yield partial(CpuRunner, compiled, "bf16", threads)
     yield partial(CpuRunner, compiled, "f32", threads)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from jurystream.model.manifest import Encoder
-from jurystream_engine.network import Network, load_network
+from jurystream_engine.network import Network, load_merged
 from jurystream_engine.windows import Batch
 
 Shape = tuple[int, int]
@@ -29,7 +29,7 @@ class TorchRunner:
 
     @classmethod
     def load(cls, compiled: Path, encoder: Encoder, device: str, half: bool) -> Self:
-        return cls(load_network(encoder, compiled)[0], device, half)
+        return cls(load_merged(encoder, compiled), device, half)
 
     @torch.inference_mode()
     def __call__(self, batch: Batch) -> tuple[np.ndarray, ...]:

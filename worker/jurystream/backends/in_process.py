@@ -36,7 +36,10 @@ class InProcess:
         from jurystream_engine.repository import compile_bundles
 
         compiled = compile_bundles(bundles, settings.cache_dir)
-        engines = {model: Engine.load(folder, settings.threads) for model, folder in compiled.items()}
+        engines = {
+            model: Engine.load(folder, settings.threads, settings.device)
+            for model, folder in compiled.items()
+        }
         with ThreadPoolExecutor(1, "jurystream-engine") as thread:  # one pass at a time uses all the cores
             yield cls(engines, thread)
 

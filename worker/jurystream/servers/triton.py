@@ -40,7 +40,9 @@ class LocalTriton(Service):
     def prepare(self, models: Path) -> None:
         from jurystream_engine.repository import build_repository
 
-        build_repository(self.bundles, self.settings.cache_dir, models, self.settings.threads)
+        build_repository(
+            self.bundles, self.settings.cache_dir, models, self.settings.threads, self.settings.device
+        )
 
     def start(self) -> None:
         settings = self.settings

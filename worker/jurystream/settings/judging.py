@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, FilePath
 from pydantic_settings import NoDecode
@@ -52,6 +52,9 @@ class JudgingSettings(Group):
         300, gt=0, description="Seconds until a request is given up and sent again."
     )
     batch_size: int = Field(256, ge=1, le=4096, description="Most posts in one batch.")
+    device: Literal["auto", "cpu", "cuda"] = Field(
+        "auto", description="Where encoders run: cpu, cuda, or auto for the GPU if there is one."
+    )
     threads: int = Field(0, ge=0, description="CPU threads for each encoder. 0: one a core.")
     cache_dir: Path = Field(
         default_factory=lambda: user_folder("XDG_CACHE_HOME", ".cache"),

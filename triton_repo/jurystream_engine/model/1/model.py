@@ -24,7 +24,7 @@ class TritonPythonModel:
             key: value["string_value"]
             for key, value in json.loads(args["model_config"])["parameters"].items()
         }
-        self.engine = Engine.load(Path(given["compiled"]), int(given["threads"]))
+        self.engine = Engine.load(Path(given["compiled"]), int(given["threads"]), given["device"])
         self.live_until = 0.0
         triton.Logger.log_info(f"{args['model_name']} runs as {self.engine.runner.name}")
 

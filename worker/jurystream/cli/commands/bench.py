@@ -44,7 +44,9 @@ def _distinct(path: Path, reading: Reading, count: int) -> tuple[list[Item], lis
 
 
 def _table(name: str, found: dict[str, Any]) -> Table:
-    table = Table("", "posts", "posts/s", "× (b)", "p50 ms", "p99 ms", "MB", title=Text(printable(name)))
+    table = Table(
+        "", "posts", "posts/s", "spread", "× (b)", "p50 ms", "p99 ms", "MB", title=Text(printable(name))
+    )
     for key, label in NAMES.items():
         if timing := found["timings"].get(key):
             rate, bare = timing["posts_per_second"], found["timings"]["bare_loop"]["posts_per_second"]
@@ -52,7 +54,8 @@ def _table(name: str, found: dict[str, Any]) -> Table:
                 "–" if timing[column] is None else f"{timing[column]:.0f}"
                 for column in ("p50_ms", "p99_ms", "memory_mb")
             )
-            table.add_row(label, str(timing["posts"]), f"{rate:.2f}", f"{rate / bare:.2f}", *rest)
+            spread = f"{timing['slowest']:.0f}–{timing['fastest']:.0f}"
+            table.add_row(label, str(timing["posts"]), f"{rate:.1f}", spread, f"{rate / bare:.2f}", *rest)
     return table
 
 
@@ -67,13 +70,15 @@ def run(args: Namespace, settings: Settings) -> None:
         bundles = stack.need_models()
         stack.need_kafka(lasting=False)
         for name, (posts, singles) in traffic.items():
-            results["traffic"][name] = measure(stack, bundles, posts, singles, args.paper_posts)
+            results["traffic"][name] = measure(stack, bundles, posts, singles, args.paper_posts, args.runs)
             console.print(_table(name, results["traffic"][name]))
         results["worker"] = worker_cost(
             stack, bundles, [post for posts, _ in traffic.values() for post in posts]
         )
         print(f"A worker spends {results['worker']['cpu_ms_per_post']:.2f} ms of CPU on a post")
-        for name, (posts, _) in traffic.items():  # last, since an API makes Triton's passes short
+        for name, (posts, _) in (
+            traffic.items() if args.http else ()
+        ):  # last, since an API makes Triton's passes short
             results["traffic"][name]["http"] = found = http.measure(stack, posts)
             print(f"Over HTTP, {printable(name)}:\n{http.in_words(found)}")
         print(json.dumps(results, indent=1), file=out)

@@ -62,8 +62,23 @@ def _full_encoder(bundle: Bundle) -> str:
 
 
 def measure(
-    stack: Stack, bundles: Sequence[Bundle], posts: list[Item], singles: list[Item], paper_posts: int
+    stack: Stack,
+    bundles: Sequence[Bundle],
+    posts: list[Item],
+    singles: list[Item],
+    paper_posts: int,
+    runs: int,
 ) -> dict[str, Any]:
+    """The ways take turns, so that a slow spell of the machine falls on all. The paper's way runs once."""
+    found = [_one_run(stack, bundles, posts, singles, 0 if run else paper_posts) for run in range(runs)]
+    first, notes = found[0]
+    medians = {way: Timing.median([each[way] for each, _ in found if way in each]) for way in first}
+    return {"timings": {way: timing._asdict() for way, timing in medians.items()}, "runs": runs, **notes}
+
+
+def _one_run(
+    stack: Stack, bundles: Sequence[Bundle], posts: list[Item], singles: list[Item], paper_posts: int
+) -> tuple[dict[str, Timing], dict[str, Any]]:
     settings, timings, notes = stack.settings, {}, dict[str, Any]()
 
     print("jurystream, from topic to topic", file=sys.stderr)
@@ -112,7 +127,7 @@ def measure(
         timings["papers_way"], notes["one_fp32_pass_posts_per_second"] = _apart(
             baselines.papers_way, base, routed[:count], routed[count:], settings.threads
         )
-    return {"timings": {name: timing._asdict() for name, timing in timings.items()}, **notes}
+    return timings, notes
 
 
 def worker_cost(stack: Stack, bundles: Sequence[Bundle], posts: Sequence[Item]) -> dict[str, float]:
