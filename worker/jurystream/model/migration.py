@@ -24,7 +24,7 @@ class Format1(Strict):
 def from_format_1(fields: Any) -> dict[str, Any]:
     """Sort the one dict of thresholds into sections. What format 1 fixed in code are today's defaults."""
     old = Format1.model_validate(fields)
-    provenance = old.model_dump(include={"data", "terms", "validation"}) | {"choices": []}
+    provenance: dict[str, Any] = old.model_dump(include={"data", "terms", "validation"}) | {"choices": []}
     new = old.model_dump(include={"text_version", "name", "scheme", "languages", "encoders", "actions"})
     new |= {"calibration": {}, "gates": {}, "parameters": {}, "provenance": provenance}
     for key, value in old.thresholds.items():

@@ -78,7 +78,8 @@ class Stages:
 
     async def panels(self, cases: Sequence[Case]) -> list[np.ndarray]:
         """For each case, seat × label. A seat with no name, or an unknown one, holds an average annotator."""
-        heads, panels = await self._heads(VOTES, cases), {}
+        heads = await self._heads(VOTES, cases)
+        panels: dict[int, np.ndarray] = {}
         for seats, rows in self._seatings(cases).items():
             panels.update(zip(rows, heads[rows][:, seats], strict=True))
         return [panels[row] for row in range(len(cases))]

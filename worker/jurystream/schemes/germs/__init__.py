@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jurystream.messages import Source, Spread
+from jurystream.messages import Labels, Source, Spread
 from jurystream.schemes.germs import files, labels, panel
 from jurystream.schemes.germs.targets import TASKS
 from jurystream.schemes.item import Item
@@ -45,7 +45,7 @@ class Germs(Scheme):
         return files.add_targets(items, rows)
 
     def unscored(self, item: Item) -> Answer:
-        none = {**labels.flags(0, 1), "multi_maj": labels.SEVERITIES[0]}
+        none: Labels = {**labels.flags(0, 1), "multi_maj": labels.SEVERITIES[0]}
         return Answer(none, labels.spread([1.0, 0.0, 0.0, 0.0, 0.0]))
 
     def scores(self, items: Sequence[Item], answers: Sequence[Answer]) -> dict[str, float]:
