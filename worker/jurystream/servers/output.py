@@ -36,13 +36,15 @@ class Output:
                     self.failures.append(line)
         os.close(target)
 
-    def cause(self) -> str:
-        """A server that fails goes on to log its shutdown, so the cause is among its first errors."""
+    def cause(self, starting: bool) -> str:
+        """One that fails to start goes on to log its shutdown, so the cause is among its first errors."""
         self.thread.join(1)
         failures = list(self.failures)
         if full := [line for line in failures if FULL_DISK.search(line)]:
             return f"a disk is full\n{full[0]}"
-        return "\n".join(failures[:4] or list(self.last)) or "it gave no cause"
+        return (
+            "\n".join((failures[:4] if starting else failures[-2:]) or list(self.last)) or "it gave no cause"
+        )
 
 
 def _opened(log: Path | None) -> int:

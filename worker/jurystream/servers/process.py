@@ -72,11 +72,17 @@ class Service:
         deadline = time.monotonic() + 600
         while not answers():
             if self.process.poll() is not None or time.monotonic() > deadline:
-                raise StackError(f"{self.name} did not start{self.last_words()}")
+                raise StackError(f"{self.name} did not start{self.last_words(starting=True)}")
             time.sleep(0.1)
 
-    def last_words(self) -> str:
-        cause = self.output.cause() if self.output else "it was never started"
+    def last_words(self, starting: bool = False) -> str:
+        if not (self.process and self.output):
+            return ""
+        cause = self.output.cause(starting)
+        if (status := self.process.poll() or 0) == -signal.SIGKILL:
+            cause = "it was killed, perhaps for lack of memory"
+        elif status < 0:
+            cause = f"{signal.strsignal(-status)}\n{cause}"
         return f": {cause}{self.advice(cause)}"
 
     def advice(self, cause: str) -> str:

@@ -10,7 +10,6 @@ from http.client import HTTPConnection, HTTPException
 import psutil
 
 PROBE = json.dumps({"inputs": [{"name": "TEXT", "shape": [1, 1], "datatype": "BYTES", "data": ["."]}]})
-PROBE_AFTER = 5  # seconds without an answer
 IDLE = 0.01  # of a core
 KEY_HEADER = "watchdog-key"
 
@@ -39,19 +38,20 @@ class Watchdog:
         now = time.monotonic()
         if now - self.looked < 0.9:
             return None
-        passed, self.looked = min(now - self.looked, PROBE_AFTER), now
+        probe_after = self.idle_timeout / 4
+        passed, self.looked = min(now - self.looked, probe_after), now
         answers = self._answers()
         for name, model in self.models.items():
             model.silence += passed
             if answers.get(name, model.answers) != model.answers:
                 model.answers, model.silence = answers[name], 0
-            if model.silence < PROBE_AFTER:
+            if model.silence <= probe_after:
                 model.cpu_seconds = sum(model.process.cpu_times()[:2])
                 continue
             self._probe(name, model)
-            waited = model.silence - PROBE_AFTER
+            waited = model.silence - probe_after
             idle = sum(model.process.cpu_times()[:2]) - model.cpu_seconds < IDLE * waited
-            if waited > (self.idle_timeout if idle else max(self.idle_timeout, self.busy_timeout)):
+            if model.silence > (self.idle_timeout if idle else max(self.idle_timeout, self.busy_timeout)):
                 return name
         return None
 

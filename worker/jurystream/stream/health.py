@@ -67,7 +67,7 @@ class Health:
         async def readiness() -> NoReturn:
             while True:
                 await self.not_ready()
-                await asyncio.sleep(5)
+                await asyncio.sleep(running.models.timeout / 4)
 
         self._busy = time.monotonic()
         asking = asyncio.create_task(readiness())
