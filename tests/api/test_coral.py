@@ -1,5 +1,6 @@
 import pytest
 
+from jurystream.messages import MAX_TEXT
 from tests.api.caller import DOUBTFUL, FRENCH, HARMLESS, SECRET, SEXIST, coral_body, error_of, signature
 
 FLAG = {"actions": [{"actionType": "FLAG", "reason": "COMMENT_DETECTED_TOXIC"}]}
@@ -22,6 +23,10 @@ def opinion(response):
 )
 def test_allow_is_no_opinion_review_a_flag_and_hold_withheld(api, body, expected):
     assert opinion(api.coral(body)) == expected
+
+
+def test_a_comment_too_long_to_score_is_flagged(api):
+    assert opinion(api.coral(HARMLESS + "<br>" * MAX_TEXT)) == FLAG
 
 
 def test_a_phase_set_to_plain_text_keeps_its_angle_brackets(api):

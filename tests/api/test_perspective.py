@@ -116,8 +116,13 @@ def test_corals_site_locale_yields_to_the_comments_own_language(api, locale):
     assert used("ok 👍") == [locale if locale in ("de", "en", "es") else "de"]
 
 
-def test_a_short_comment_that_looks_foreign_is_read_in_the_declared_language(api):
-    assert api.analyze("Bonjour tout le monde", languages=["es-MX"]).json()["languages"] == ["es"]
+@pytest.mark.parametrize(
+    "text", ["Les femmes doivent rester à la cuisine et se taire.", "女人就应该待在厨房里"]
+)
+def test_the_sites_language_gets_no_score_for_a_short_comment_in_another(api, text):
+    [detail] = error_of(api.analyze(text, languages=["es-MX"]))["details"]
+    assert detail["errorType"] == "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE"
+    assert api.coral(text, lang="de").json()["actions"]
 
 
 @pytest.mark.parametrize(
@@ -146,8 +151,9 @@ def test_another_language_gets_perspectives_error_and_no_number(api, declared, f
         (HARMLESS, {"requestedAttributes": {"SEXISM": {"scoreType": "PERCENTILE"}}}, "INVALID_REQUEST"),
         (HARMLESS, {"comment": {"text": HARMLESS, "type": "HTML"}}, "INVALID_REQUEST"),
         (HARMLESS, {"comment": HARMLESS}, "INVALID_REQUEST"),
+        (HARMLESS, {"languages": ["x" * 65]}, "INVALID_REQUEST"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_what_cannot_be_scored_gets_perspectives_error(api, text, more, kind):
     error = error_of(api.analyze(text, **more))

@@ -11,12 +11,12 @@ from jurystream.api.guard import GuardedModerator
 from jurystream.api.intake import Intake, Text, any_match, message_of
 from jurystream.api.language import Languages
 from jurystream.api.refusal import RefusedError
-from jurystream.messages import MAX_TEXT, Post
+from jurystream.messages import MAX_TEXT, Action, Post
 from jurystream.model.text import prepare
 
 
 class CoralComment(BaseModel):
-    body: Text = Field(max_length=MAX_TEXT, repr=False)
+    body: Text = Field(repr=False)
 
 
 class CoralRequest(BaseModel):
@@ -59,9 +59,15 @@ async def answer(
     text = message_of(body, CoralRequest).comment.body
     if (form := request.query.get("format", "html")) not in ("html", "text"):
         raise RefusedError(400, "format must be html or text")
+    if len(text) > MAX_TEXT:  # on an error, Coral would publish it unseen
+        return _opinion("review")
     lang = languages.of(prepare(text, form == "html").passages, request.query.getall("lang", []))
     [verdict] = await guard.verdicts([Post.of({"id": 0, "text": text, "lang": lang, "format": form})])
-    if verdict.action == "allow":
+    return _opinion(verdict.action)
+
+
+def _opinion(action: Action) -> web.Response:
+    if action == "allow":
         return web.Response(status=204)
-    opinion = CoralResponse(status="SYSTEM_WITHHELD" if verdict.action == "hold" else None)
+    opinion = CoralResponse(status="SYSTEM_WITHHELD" if action == "hold" else None)
     return web.json_response(text=opinion.model_dump_json(exclude_none=True))

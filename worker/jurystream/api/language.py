@@ -6,8 +6,6 @@ from jurystream.model.text import Passage, prepare
 from jurystream.moderation.language import language_code, language_of
 from jurystream.moderation.moderator import Moderator
 
-SHORT = 60  # characters. Slang and slurs shorter than this are often taken for another language
-
 
 class Languages:
     def __init__(self, moderator: Moderator, usual: str) -> None:
@@ -21,7 +19,4 @@ class Languages:
     def of(self, passages: Sequence[Passage], hints: Sequence[str]) -> str:
         """The text decides. A hint settles only what the text leaves open."""
         hint = next((code for code in map(language_code, hints) if code in self.served), None)
-        found = language_of(None, passages, hint or self.usual, self.served)
-        if hint and found not in self.served and sum(len(passage.text) for passage in passages) < SHORT:
-            return hint
-        return found
+        return language_of(None, passages, hint or self.usual, self.served)

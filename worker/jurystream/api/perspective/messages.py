@@ -1,6 +1,6 @@
 """Perspective's request, response and errors."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
@@ -9,6 +9,8 @@ from jurystream.api.intake import Text
 from jurystream.api.refusal import RefusedError
 
 MAX_COMMENT_BYTES = 20_480
+
+LanguageTag = Annotated[str, Field(max_length=64)]
 
 
 class Message(BaseModel):
@@ -39,7 +41,7 @@ class AnalyzeCommentRequest(Message):
 
     comment: TextEntry = TextEntry()
     requested_attributes: dict[Text, AttributeParameters] = Field({}, max_length=100)
-    languages: list[Text] = Field([], max_length=100, description="Used where the text leaves it open.")
+    languages: list[LanguageTag] = Field([], max_length=100, description="Used if the text leaves it open.")
     span_annotations: bool = Field(False, description="Score each sentence too.")
     drop_unsupported_attributes: bool = Field(False, description="Leave out those that lack the language.")
     client_token: Text | None = Field(None, description="Echoed.")
