@@ -76,6 +76,13 @@ def test_a_deletion_never_takes_its_id_from_a_column_that_debezium_filled_with_z
     assert outcome(read({"schema": None, "payload": None}, {"number": 60})) == "delete 60"
 
 
+@pytest.mark.parametrize("body", ["", LEFT_OUT])
+def test_blank_columns_that_the_mapping_joins_are_no_whole_row(body):
+    read = reading(**COMMENTS | {"forum_mapping": "{id: number, text: join(': ', [title, body])}"})
+    filled = {"id": 6, "number": 0, "title": "", "body": body}
+    assert outcome(read(change("d", filled), {"id": 6})) == "fault None"
+
+
 @pytest.mark.parametrize(
     ("name", "path", "expected"),
     [({"$oid": "5f1"}, '_id."$oid"', "5f1"), ("c-1", "_id", "c-1"), (1004, "_id", "1004")],

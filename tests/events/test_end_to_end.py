@@ -114,6 +114,16 @@ def test_a_record_is_sent_again_unless_a_later_event_replaced_its_text(rig, regi
     assert set(resend(rig.settings, places).values()) == {SUPERSEDED}
 
 
+def test_a_deletion_is_sent_again_whatever_revision_its_post_had(rig):
+    settings = rig.settings.but(forum_mapping="{id: n, text: body, revision: edits}")
+    for value in {"n": 1, "body": "a", "edits": 2}, None, {"n": 1, "body": "a", "edits": 1}:
+        rig.produce(encoded({"n": 1}), encoded(value), partition=0)
+        rig.sender.flush()
+        if value is None:
+            assert [*resend(settings, [(settings.forum_topic, 0, 1)]).values()] == ["sent again"]
+    assert [*resend(settings, [(settings.forum_topic, 0, 3)]).values()] == [SUPERSEDED]  # by its revision
+
+
 def test_classify_tries_a_mapping_on_a_file(served):
     events = [{"n": 1, "kind": "tweet", "body": "der Bus"}, {"kind": "like"}, {"n": 3, "kind": "tweet"}]
     lines = "\n".join(map(json.dumps, events))

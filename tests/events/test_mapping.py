@@ -67,6 +67,10 @@ def test_a_fault_has_the_posts_id_and_revision_if_they_can_be_told():
     assert outcome(read(b"no JSON", {"n": 7})) == outcome(reading()(b"x" * 2_000_001, b"7")) == "fault 7"
 
 
+def test_an_event_of_another_kind_does_not_fail_the_post_that_has_its_keys_number():
+    assert outcome(reading(forum_mapping=CORAL)({"type": "login", "userID": 6}, b"6")) == "fault None"
+
+
 @pytest.mark.parametrize(
     "mapping",
     [
@@ -132,6 +136,10 @@ def test_a_revision_may_be_a_time(revision, expected):
 def test_a_tombstone_deletes_the_post_that_its_key_names_or_is_a_dead_letter(mapping, key, expected):
     event = reading(forum_mapping=mapping)(None, key)
     assert outcome(event) == (f"delete {expected}" if expected else "fault None")
+
+
+def test_a_binary_integer_key_is_not_blamed_on_a_missing_registry():
+    assert reading()(None, (6).to_bytes(8)).fault.endswith("the key is binary")
 
 
 def test_only_a_well_formed_trace_context_travels():

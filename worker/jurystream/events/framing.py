@@ -27,6 +27,8 @@ def frame_of(data: bytes, headers: Headers, part: Part) -> Frame | None:
             if len(value) < (length := PREFIX_LENGTHS.get(value[:1], len(value) + 1)):
                 raise MalformedPostError(f"the header {name} names no schema")
             return Frame(value[:length], data, in_header=True)
+    if part == "key" and data.startswith(bytes(5)):  # a binary integer, since no schema has the number 0
+        return None
     if 0 < (length := PREFIX_LENGTHS.get(data[:1], 0)) <= len(data):
         return Frame(data[:length], data[length:], in_header=False)
     return None

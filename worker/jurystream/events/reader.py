@@ -39,6 +39,9 @@ class EventReader:
             )
         except MalformedPostError as error:
             event = _salvaged(record, shape)._replace(post=None, fault=str(error))
+        else:
+            if isinstance(event, Event) and shape.mapping and not shape.changes:
+                return event  # with no id it may be another kind of event, keyed by a story or a user
         if not isinstance(event, Event):
             return self._deletion(record, shape, event.row)
         if event.fault and event.id is None:

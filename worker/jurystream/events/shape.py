@@ -44,10 +44,12 @@ class Shape:
         """The id in a deleted row, if the row can be trusted over the key.
 
         Unless a table logs whole rows, Debezium fills the columns beside the key with zeros and blanks.
+        Of those, a mapping that joins columns still makes a text, but one without words.
         """
         with suppress(MalformedPostError):
             fields, _ = self._fields(row)
-            if fields and fields.get("text") not in (None, "", self.placeholder):
+            text = str((fields or {}).get("text") or "")
+            if fields and self.placeholder not in text and any(map(str.isalnum, text)):
                 return _id(fields.get("id"))
         return None if has_key or row is None else _id(self._id_in(row))
 

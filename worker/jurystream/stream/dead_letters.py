@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from jurystream.events.event import SKIP, Event, Record
 from jurystream.events.reader import EventReader
-from jurystream.messages import MAX_RECORD_BYTES, DeadLetter
+from jurystream.messages import MAX_RECORD_BYTES, DeadLetter, Post
 from jurystream.settings import Settings
 from jurystream.stream.clients import Sender, read_to_end
 
@@ -89,20 +89,20 @@ def resend(settings: Settings, places: Collection[Place]) -> dict[Place, str]:
         for place in places
         if place not in originals
     }
-    by_name: dict[Name, list[tuple[Message, int]]] = defaultdict(list)
+    by_name: dict[Name, list[tuple[Message, Post | None]]] = defaultdict(list)
     for place, original in originals.items():
         if (event := event_of(original)) is SKIP:
             outcomes[place] = "skipped: it holds nothing to judge"
         else:
             for name in _names(original, event, seeking=False):
-                by_name[name].append((original, event.revision))
+                by_name[name].append((original, event.post))
 
     for record in read_to_end(settings, topics):
         if (event := event_of(record)) is SKIP:  # such as an update that left the text as it was
             continue
         for name in _names(record, event, seeking=True):
-            for original, revision in by_name.get(name, ()):
-                if _is_later(record, original) or event.revision > revision:
+            for original, post in by_name.get(name, ()):  # a deletion has no revision to compare
+                if _is_later(record, original) or (post and event.revision > post.revision):
                     outcomes[_place(original)] = SUPERSEDED
 
     sender = Sender(settings, **{"compression.type": "lz4"})  # it may only have fitted compressed
