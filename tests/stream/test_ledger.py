@@ -1,3 +1,6 @@
+import asyncio
+from unittest.mock import Mock
+
 import pytest
 from faust.types import TP
 from hypothesis import given
@@ -5,6 +8,7 @@ from hypothesis import strategies as st
 
 from jurystream.stream.batches import Entry, Fetched
 from jurystream.stream.ledger import MOST_BYTES, Ledger, Run, SkippedRecordError
+from jurystream.stream.ownership import Ownership
 
 FORUM = TP("forum", 0)
 
@@ -16,7 +20,8 @@ def begun():
 
 
 def fetch(ledger, offsets, size=1):
-    run = Run(FORUM, [Fetched(FORUM, Entry(offset, size=size)) for offset in offsets], max(offsets) + 1)
+    records = [Fetched(FORUM, Entry(offset, size=size)) for offset in offsets]
+    run = Run(FORUM, ledger.pages[FORUM].end, records, max(offsets) + 1)
     ledger.fetched(run)
     return run
 
@@ -47,6 +52,19 @@ def test_records_that_faust_skips_are_noticed():
     fetch(ledger, [1])
     with pytest.raises(SkippedRecordError, match="offset 1"):
         ledger.arrived(fetch(ledger, [2]))
+
+
+def test_a_fetch_that_never_reached_the_ledger_is_noticed():
+    with pytest.raises(SkippedRecordError, match="from offset 0 to 7"):
+        begun().fetched(Run(FORUM, 7, [], 9))
+
+
+def test_the_publisher_never_moves_the_position_under_a_fetch_from_before_a_rebalance(plain):
+    member = Mock()
+    ownership = Ownership(plain, member, Ledger())
+    ownership.assigned(2, {FORUM})
+    assert asyncio.run(ownership.writer()) is None
+    assert not member.mock_calls
 
 
 def test_a_few_large_records_use_up_their_own_topics_room_only():

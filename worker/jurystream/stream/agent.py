@@ -183,7 +183,8 @@ class Agent:
             )
             return [record for _, records in packed for record in records]
 
-        await self.publisher.publish(pack)
+        if answers:
+            await self.publisher.publish(pack)
 
         # 4. Only now may the offsets be committed.
         for published, _ in packed:

@@ -60,7 +60,7 @@ class LedgerConsumer(driver.Consumer):
         if self.app.rebalancing or not tenure:
             await asyncio.sleep(0.05)
             return
-        if not (tenure.writer or await self.ownership.writer()):
+        if not await self.ownership.begin():
             await asyncio.sleep(0.5)
             return
         topics = [topic for topic in self.settings.input_topics if self.ledger.has_room(topic)]

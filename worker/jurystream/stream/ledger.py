@@ -20,9 +20,10 @@ class SkippedRecordError(JurystreamError):
 
 
 class Run(NamedTuple):
-    """A partition's next records, and the offset that fetching has then reached."""
+    """A partition's next records, between the offsets where fetching stood before and after."""
 
     partition: TP
+    start: int
     records: Sequence[Fetched]
     end: int
 
@@ -49,9 +50,12 @@ class Ledger:
 
     def fetched(self, run: Run) -> None:
         (topic, number), page = run.partition, self.pages[run.partition]
-        first = run.records[0].offset if run.records else run.end
-        if page.owed and first < page.end:
-            raise SkippedRecordError(f"{topic} partition {number} went back to offset {first}")
+        if run.start != page.end:
+            raise SkippedRecordError(
+                f"{topic} partition {number} jumped from offset {page.end} to {run.start}"
+            )
+        if page.owed and run.end < page.end:
+            raise SkippedRecordError(f"{topic} partition {number} went back to offset {run.end}")
         page.end = run.end
         if run.records:
             page.owed.update((record.offset, record) for record in run.records)

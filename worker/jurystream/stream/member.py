@@ -116,12 +116,13 @@ class Member(AIOKafkaConsumerThread):
                 continue
             if result.check_assignment(partition):
                 records, source = [], result._partition_records
+                start = source.next_fetch_offset
                 while count < FETCH_RECORDS and size < FETCH_BYTES and (record := next(source, None)):
                     records.append(record)
                     count += 1
                     size += record.size
                 result._update_position()
-                runs.append(Run(TP(*partition), records, source.next_fetch_offset))
+                runs.append(Run(TP(*partition), start, records, source.next_fetch_offset))
                 if count >= FETCH_RECORDS or size >= FETCH_BYTES:
                     break
             self._fetch_more(partition)
@@ -153,9 +154,9 @@ class Member(AIOKafkaConsumerThread):
             log.warning(
                 "the log ends before our offset, and is read anew", extra=fields(**place, offset=wanted)
             )
-            return [Run(ours, [], start)]
+            return [Run(ours, wanted, [], start)]
         fault = f"Kafka deleted offsets {wanted} to {start - 1} before they were read"
         log.error("posts expired unread", extra=fields(**place, first=wanted, last=start - 1))
         gap = Expired(ours, Entry(wanted, fault=fault))
         gap.count = start - wanted
-        return [Run(ours, [gap], start)]
+        return [Run(ours, wanted, [gap], start)]

@@ -57,22 +57,35 @@ class Ownership:
         self.tenure = None
         self.ledger.begin({})
 
+    async def begin(self) -> bool:
+        """Claim the partitions, unless that is done, and say whether they can be read.
+
+        This seeks, so only the task that fetches may call it. A fetch that was still waiting from before the
+        rebalance would take the first records, and drop them.
+        """
+        if (tenure := self.tenure) and tenure.partitions and not tenure.writer:
+            await self._try_claim(tenure)
+        return bool(tenure and tenure is self.tenure and tenure.writer)
+
     async def writer(self) -> Writer | None:
         """The producer for what the ledger now owes. None if there is none for the moment."""
-        if not (tenure := self.tenure) or not tenure.partitions:
+        if not (tenure := self.tenure) or not tenure.writer:
             return None
-        if not tenure.writer or tenure.writer.broken:
+        if tenure.writer.broken:
+            await self._try_claim(tenure)
+        return tenure.writer if tenure is self.tenure and not tenure.writer.broken else None
+
+    async def _try_claim(self, tenure: Tenure) -> None:
+        outage = None
+        try:
             async with tenure.lock:
-                try:
-                    if not tenure.writer or tenure.writer.broken:
-                        await self._claim(tenure)
-                except BrokerAwayError as error:
-                    if tenure is self.tenure and self.outage != str(error):
-                        log.warning("waiting to claim partitions", extra=fields(cause=str(error)))
-                        self.outage = str(error)
-                    return None
-            self.outage = None
-        return tenure.writer if tenure is self.tenure else None
+                await self._claim(tenure)
+        except BrokerAwayError as error:
+            outage = str(error)
+        if tenure is self.tenure:
+            if outage and outage != self.outage:
+                log.warning("waiting to claim partitions", extra=fields(cause=outage))
+            self.outage = outage
 
     async def _claim(self, tenure: Tenure) -> None:
         settings, member, first = self.settings, self.member, tenure.writer is None
