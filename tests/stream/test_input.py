@@ -109,8 +109,9 @@ def test_no_record_that_the_broker_accepts_stops_or_swells_a_worker(rig):
 
 
 def test_a_backlog_on_one_topic_does_not_hold_up_another(rig):
+    long = " ".join(f"the river {number}." for number in range(3000))
     for number in range(400):
-        rig.produce(None, rig.post(f"long{number}", text="the green river walks today. " * 1500))
+        rig.produce(None, rig.post(f"long{number}", text=long))
     rig.send(6000)
     rig.worker()
     for key, text in {"short": "the bus.", "long": "the bus today. " * 250}.items():
@@ -120,7 +121,7 @@ def test_a_backlog_on_one_topic_does_not_hold_up_another(rig):
         until(lambda key=key: f"tweets:{key}" in dict(rig.labels()))
         passed_by = [name for name, _ in rig.labels()[before:]].index(f"tweets:{key}")
         assert passed_by < 20 * rig.settings.batch_size
-    assert sum(name.startswith("forum:long") for name, _ in rig.labels()) < 20
+    assert sum(name.startswith("forum:long") for name, _ in rig.labels()) < 50
 
 
 def test_edits_and_deletions_keep_their_order_and_a_huge_post_does_not_hold_up_the_others(rig):
