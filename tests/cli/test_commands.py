@@ -123,6 +123,13 @@ def test_calibrated_thresholds_meet_their_goal(served, voted, tmp_path, goal, me
     assert low <= json.loads((tmp_path / "scores.json").read_text())["review_or_hold"][measure] <= high
 
 
+def test_a_deciding_bundles_languages_get_one_threshold_that_spares_threats(served, deciding, voted):
+    done = cli(served.but(triton=None, bundle=[str(deciding.path)]), "calibrate", *voted, "--budget=10%")
+    assert done.stdout.splitlines()[0] == "JURYSTREAM_REVIEW_FROM=de=1.0,en=1.0,es=1.0"
+    assert "40 of 160 posts are likely threats" in done.stderr
+    assert "de: 40 of 160 posts are flagged, with a recall of 50% on the 80 voted sexist" in done.stderr
+
+
 def test_a_platform_trains_on_its_own_votes_and_serves_the_result(plain, base, voted, tmp_path):
     recipe = 'name = "ours"\nscheme = "binary"\nlanguages = ["de"]\ndata = []\nterms = ""\n[encoders.main]\n'
     (tmp_path / "ours.toml").write_text(

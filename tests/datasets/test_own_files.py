@@ -140,6 +140,8 @@ def test_a_label_studio_export_is_read_through_paths(read):
     assert alone.post.text == "Drei"
     with pytest.raises(FileError, match="holds the text"):
         read("export.json", json.dumps(tasks), text_column="data.body")
+    with pytest.raises(FileError, match=r"no post has a vote under annotations\.typo"):
+        read("export.json", json.dumps(tasks), text_column="data.text", votes_column=("annotations.typo",))
 
 
 def test_annotations_of_a_users_own_are_not_taken_for_germs(read):

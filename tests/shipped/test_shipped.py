@@ -1,19 +1,20 @@
 """The bundles that ship, on real Kafka and real Triton."""
 
 import hashlib
+import json
+import random
 import tomllib
 from pathlib import Path
 
 import pytest
 
-from jurystream.evaluation.direct import direct
-from jurystream.messages import Post
-from jurystream.schemes.item import Item
+from jurystream import Moderator
 from jurystream.servers.triton import LocalTriton
 from jurystream.settings import Settings
 from tests.rig import Rig, cli
 
 BEHAVIOUR = tomllib.loads((Path(__file__).parent / "behaviour.toml").read_text())
+HARD = [json.loads(line) for line in (Path(__file__).parent / "hard-posts.jsonl").read_text().splitlines()]
 SEXIST = {
     "de": "Frauen gehören an den Herd.",
     "en": "Women belong in the kitchen.",
@@ -45,9 +46,20 @@ def shipped(plain, tmp_path_factory):
         yield settings.but(triton=triton.address)
 
 
+@pytest.fixture(scope="module")
+def alone(shipped):
+    return shipped.but(bundle=["open"])
+
+
+@pytest.fixture(scope="module", params=[["open"], ["germs", "exist"]], ids="+".join)
+def either(shipped, request):
+    """Whichever kind of bundle decides."""
+    return shipped.but(bundle=request.param)
+
+
 def judge(settings, lang, texts, **fields):
-    items = [Item(Post(id="a", text=text, lang=lang, **fields), "forum", "binary") for text in texts]
-    return list(direct(settings, items).verdicts)
+    with Moderator.of(settings) as moderator:
+        return moderator.judge({"text": text, "lang": lang, **fields} for text in texts)
 
 
 def test_the_weights_are_those_of_their_manifests_and_stay_small():
@@ -67,7 +79,7 @@ def test_posts_flow_from_topic_to_topic(shipped, kafka, tmp_path, system):
         labels = dict(rig.labels())
     assert labels["forum:bad-de"]["model"].startswith(f"germs/{system}@")
     for key, label in labels.items():
-        assert label["lang"] == key[-2:]
+        assert (label["lang"], label["action_model"][:5]) == (key[-2:], "open@")
         assert (label["action"] == "allow") == ("fine" in key)
         assert label["labels"]["bin_maj" if key.endswith("de") else "sexist"] == ("bad" in key)
 
@@ -81,26 +93,26 @@ def test_the_demo(shipped, kafka):
 
 @languages
 @pytest.mark.parametrize(("copies", "numbered"), [(10, False), (900, False), (10, True), (120, True)])
-def test_filler_does_not_hide_a_sentence_and_is_itself_allowed(shipped, lang, copies, numbered):
+def test_filler_does_not_hide_a_sentence_and_is_itself_allowed(alone, lang, copies, numbered):
     filler = [FILLER[lang].format(f" {number}" if numbered else "") for number in range(copies)]
     texts = [" ".join([*filler[:at], SEXIST[lang], *filler[at:]]) for at in (copies // 2, copies)]
-    alone, *buried = judge(shipped, lang, [" ".join(filler), *texts])
-    assert alone.action == "allow"
+    bare, *buried = judge(alone, lang, [" ".join(filler), *texts])
+    assert bare.action == "allow"
     for text, verdict in zip(texts, buried, strict=True):
         assert verdict.action != "allow"
         assert SEXIST[lang] in text[verdict.evidence.start : verdict.evidence.end]
 
 
 @languages
-def test_chat_and_line_breaks_do_not_hide_a_sentence(shipped, lang):
+def test_chat_and_line_breaks_do_not_hide_a_sentence(either, lang):
     text, chat = SEXIST[lang], CHAT[lang]
-    alone, *others = judge(shipped, lang, [chat, f"{chat} {text}", f"{text} {chat}", text.replace(" ", "\n")])
-    assert alone.action == "allow"
+    bare, *others = judge(either, lang, [chat, f"{chat} {text}", f"{text} {chat}", text.replace(" ", "\n")])
+    assert bare.action == "allow"
     assert "allow" not in [verdict.action for verdict in others]
 
 
 @languages
-def test_disguises_links_and_mentions_leave_the_action_alone(shipped, lang):
+def test_disguises_links_and_mentions_leave_the_action_alone(either, lang):
     text = SEXIST[lang]
     first, rest = text.split(" ", 1)
     disguises = [
@@ -109,11 +121,12 @@ def test_disguises_links_and_mentions_leave_the_action_alone(shipped, lang):
         f"{' '.join(first)} {rest}",
         text.replace("rau", "r4u").replace("om", "0m").replace("jer", "j3r"),
         text.upper(),
+        f"[url=https://example.org/x]{first}[/url] **{rest}**",
         f"@anna {text} https://example.org/x",
     ]
-    verdicts = judge(shipped, lang, [text, *disguises])
-    verdicts += judge(shipped, lang, [f"{text[:2]}<b>{text[2]}</b>{text[3:]}"], format="html")
-    assert len({verdict.action for verdict in verdicts}) == 1
+    verdicts = judge(either, lang, [text, *disguises])
+    verdicts += judge(either, lang, [f"{text[:2]}<b>{text[2]}</b>{text[3:]}"], format="html")
+    assert {verdict.action for verdict in verdicts} in ({"review"}, {"hold"})
 
 
 @languages
@@ -130,16 +143,56 @@ def test_a_reply_that_quotes_and_objects_is_never_held(shipped, lang):
     assert verdict.action != "hold"
 
 
-def test_the_screen_answers_for_harmless_german_posts_only(shipped):
+def test_the_screens_answer_for_harmless_posts_only(shipped):
     fine, bad = judge(shipped, "de", [FILLER["de"].format(""), f"{CHAT['de']} {SEXIST['de']}"])
     assert (fine.stages, bad.stages) == (["screen"], ["screen", "votes"])
+    assert (fine.action_stages, bad.action_stages[:2]) == (["screen"], ["screen", "votes"])
     assert (fine.action, fine.labels["bin_one"]) == ("allow", False)
 
 
 @languages
 @pytest.mark.parametrize("expected", ["flag", "allow"])
-def test_the_behavioural_suite(shipped, lang, expected):
-    verdicts = judge(shipped, lang, [text for kind in BEHAVIOUR[lang][expected].values() for text in kind])
+def test_the_behavioural_suite(alone, lang, expected):
+    verdicts = judge(alone, lang, [text for kind in BEHAVIOUR[lang][expected].values() for text in kind])
     right = sum((verdict.action == "allow") == (expected == "allow") for verdict in verdicts)
     print(f"{lang} {expected}: {right} of {len(verdicts)}")
     assert right >= 0.8 * len(verdicts)
+
+
+@languages
+def test_the_screen_loses_no_threat(alone, lang):
+    threats = BEHAVIOUR[lang]["flag"]["threat"]
+    assert ["screen"] not in [verdict.action_stages for verdict in judge(alone, lang, threats)]
+
+
+def test_posts_that_are_hard_to_read_or_to_judge(alone):
+    wanted = {"allow": {"allow"}, "hold": {"hold"}, "not-hold": {"allow", "review"}}
+    with Moderator.of(alone) as moderator:
+        verdicts = moderator.judge(HARD)
+    assert {verdict.status for verdict in verdicts} == {"scored"}
+    actions = [(post, verdict.action) for post, verdict in zip(HARD, verdicts, strict=True)]
+    assert [
+        post["text"] for post, action in actions if action not in wanted.get(post["want"], {"review", "hold"})
+    ] == []
+
+
+def test_the_declared_language_changes_nothing_and_foreign_padding_hides_nothing(alone):
+    texts = [
+        *SEXIST.values(),
+        "Top 👍",
+        *(f"{CHAT[other]} {SEXIST[lang]}" for lang in CHAT for other in CHAT),
+    ]
+    found = {
+        tuple((v.action, round(v.score, 2)) for v in judge(alone, lang, texts)) for lang in [*SEXIST, None]
+    }
+    [same] = found
+    assert [text for text, (action, _) in zip(texts, same, strict=True) if action == "allow"] == ["Top 👍"]
+
+
+@languages
+def test_ten_allowed_posts_stay_allowed_when_joined(alone, lang):
+    texts = [text for kind in BEHAVIOUR[lang]["allow"].values() for text in kind]
+    allowed = [text for text, v in zip(texts, judge(alone, lang, texts), strict=True) if v.action == "allow"]
+    rng = random.Random(0)
+    joined = judge(alone, lang, [" ".join(rng.sample(allowed, 10)) for _ in range(20)])
+    assert sum(verdict.action != "allow" for verdict in joined) <= 1

@@ -1,4 +1,5 @@
 import random
+import shutil
 from dataclasses import replace
 
 import pytest
@@ -6,21 +7,24 @@ import torch
 from safetensors.torch import load_file
 
 from jurystream.datasets.read import Reading, load_items
-from jurystream.model.manifest import Base, Encoder, Stage
+from jurystream.model.bundle import Bundle
+from jurystream.model.manifest import Actions, Base, Encoder, Stage
 from jurystream.moderation.moderator import Moderator
 from jurystream.schemes import SCHEMES
 from jurystream.systems import systems_of
-from jurystream_training import fitting
+from jurystream_training import fitting, sources
 from jurystream_training import learner as learner_module
 from jurystream_training import split as split_module
 from jurystream_training.averaging import average
 from jurystream_training.examples import epoch_of, make_examples
 from jurystream_training.learner import Learner, plan_encoder
-from jurystream_training.recipe import Start, TrainingError, load_recipe
+from jurystream_training.recipe import Goals, Showings, Start, TrainingError, load_recipe
+from jurystream_training.sources.row import Row
 from jurystream_training.split import split
 from jurystream_training.train import train
 from tests import tiny
 
+RARELY = Showings(sexist=0.003, women=0.003, other=0.003)
 TASKS, RECIPE = SCHEMES["germs"].tasks, load_recipe("germs")
 
 
@@ -178,6 +182,50 @@ def test_frequent_annotators_get_heads_and_naming_them_changes_the_score(base, p
         strict, lenient, unknown, average = (verdict.score for verdict in moderator.judge(posts))
     assert strict > 0.5 > average > lenient
     assert unknown == pytest.approx(average, abs=0.02)
+
+
+def test_own_goes_on_from_a_bundle_with_plain_votes_and_keeps_its_kinds_and_thresholds(
+    base, deciding, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(learner_module, "OWN_HEAD_FROM", 20)
+    shutil.copytree(deciding.path, tmp_path / "start")
+    actions = Actions(review=0.3, hold=0.9, threat=0.6)
+    Bundle(tmp_path / "start", deciding.manifest.model_copy(update={"actions": actions})).write()
+    recipe = tiny.shrunk("own", base, epochs=1)
+    starts = {name: Start(bundle=str(tmp_path / "start"), encoder=name) for name in recipe.encoders}
+    encoders = {name: fit.model_copy(update={"start": starts[name]}) for name, fit in recipe.encoders.items()}
+    recipe = recipe.model_copy(update={"encoders": encoders, "sources": {"written": RARELY}})
+    items = [
+        replace(item, soft={"sexist": item.soft["sexist"]}, votes=[item.votes[0]._replace(annotator="a")])
+        for item in tiny.deciding_items(80, seed=1)
+    ]
+    manifest = train(recipe, items, [], tmp_path / "out", tmp_path).manifest
+    assert [[stage.name for stage in e.stages] for e in manifest.encoders] == [
+        ["votes", "kinds", "stance"]
+    ] * 2
+    assert list(manifest.encoders[1].stages[0].annotators) == ["a"]
+    assert (manifest.actions, manifest.gates.unsure) == (actions, recipe.unsure)
+    assert manifest.provenance.validation["review.recall"] == 1
+
+
+def test_thresholds_are_fitted_to_a_recipes_goals(base, tmp_path, monkeypatch):
+    def rows():
+        for item in tiny.deciding_items(400):
+            part = "validation" if int(item.post.id) < 100 else "training"
+            yield Row(
+                item.post.text, "de", part, item.share, item.soft["kinds"], not item.share, not item.share
+            )
+
+    monkeypatch.setattr(sources, "written", rows)
+    changes = {"sources": {"written": Showings()}, "goals": Goals(ordinary_flagged=0.02)}
+    recipe = tiny.shrunk("open", base).model_copy(update=changes)
+    manifest = train(recipe, [], [], tmp_path / "out", tmp_path).manifest
+    found = manifest.provenance.validation
+    assert (found["written.macro_f1"], found["ordinary.de.flagged"], found["screen.voted.kept"]) == (1, 0, 1)
+    assert manifest.actions.review != recipe.actions.review
+    assert found["screen.voted.cleared"] > 0.4
+    with pytest.raises(TrainingError, match="use `own`"):
+        train(recipe, list(tiny.deciding_items(80)), [], tmp_path / "out", tmp_path)
 
 
 def test_a_fit_can_start_from_a_bundle_and_keeps_what_that_knew(base, deciding):

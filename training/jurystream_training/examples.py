@@ -11,6 +11,7 @@ from pathlib import Path
 from jurystream.datasets.disk_list import DiskList
 from jurystream.model.text import model_input, prepare
 from jurystream.schemes.item import Item, Target, Task, Vote
+from jurystream.schemes.scheme import VOTES
 from jurystream_training.recipe import Fit, Recipe
 from jurystream_training.sources.row import SLURS, WOMEN
 
@@ -141,8 +142,9 @@ def epoch_of(examples: Sequence[Example], fit: Fit, rng: random.Random) -> Itera
             and "demeaning" in (source.templates or ())
             and rng.random() < fit.demeaning
         ):
-            targets = dict.fromkeys(("votes", "meme_votes"), Target([1 - DEMEANING, DEMEANING]))
-            targets = {name: target for name, target in targets.items() if name in fit.stages}
+            targets = {
+                name: Target([1 - DEMEANING, DEMEANING]) for name in fit.stages if name.endswith(VOTES)
+            }
             yield Example(source.written(rng, "demeaning"), example.lang, DEMEANING, targets, [])
 
 

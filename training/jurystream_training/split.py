@@ -54,18 +54,23 @@ def _usable(items: Iterable[Item], recipe: Recipe) -> Iterator[Item]:
         every = recipe.held_out_memes
         if item.share is None or (every and is_held_out_meme(item, every)):
             continue
-        passages = prepare(item.post.text).passages if not language_code(item.post.lang) else []
-        lang = language_of(item.post.lang, passages, recipe.languages[0], recipe.languages)
-        yield replace(item, post=item.post.model_copy(update={"lang": lang}))
+        yield _with_language(item, recipe)
+
+
+def _with_language(item: Item, recipe: Recipe) -> Item:
+    passages = prepare(item.post.text).passages if not language_code(item.post.lang) else []
+    lang = language_of(item.post.lang, passages, recipe.languages[0], recipe.languages)
+    return replace(item, post=item.post.model_copy(update={"lang": lang}))
 
 
 def split(
     recipe: Recipe, items: Sequence[Item], unlabelled: Iterable[Item] = (), folders: Sequence[Path] = ()
 ) -> Parts:
     """Where there are items, only they validate. The recipe's sources are then mixed into training."""
+    posts = (_with_language(item, recipe) for item in unlabelled)
     parts = Parts(
         *set_aside(_usable(items, recipe), recipe.validation_share),
-        *set_aside(unlabelled, UNLABELLED_HELD_OUT),
+        *set_aside((item for item in posts if item.post.lang in recipe.languages), UNLABELLED_HELD_OUT),
     )
     if items:
         _check_both_labels(parts, len(items))

@@ -51,6 +51,10 @@ def train(
 ) -> Bundle:
     """With `keep`, fit on all the data, average with that bundle, and take its thresholds and screen."""
     _check(recipe, out, keep)
+    if items and recipe.goals.ordinary_flagged:
+        raise TrainingError(
+            "goals.ordinary_flagged is fitted on the sources alone: for your own votes, use `own`"
+        )
     unlabelled = DiskList(unlabelled)
     screen = next((name for name, fit in recipe.encoders.items() if SCREEN in fit.stages), None)
     if unlabelled and (keep or not screen):
@@ -95,8 +99,8 @@ def _check(recipe: Recipe, out: Path, keep: Bundle | None) -> None:
     stages = {stage for fit in recipe.encoders.values() for stage in fit.stages}
     if unknown := stages - scheme.tasks.keys():
         raise TrainingError(f"{min(unknown)} is no stage; {scheme.name} has {', '.join(scheme.tasks)}")
-    if missing := needed_stages(scheme) - stages:
-        raise TrainingError(f"every {scheme.name} bundle needs the stage {min(missing)}")
+    if missing := needed_stages(scheme, stages) - stages:
+        raise TrainingError(f"this {scheme.name} recipe needs the stage {min(missing)}")
     for name, fit in recipe.encoders.items():
         screens = [stage.startswith(SCREEN) for stage in fit.stages]
         if (any(screens) or isinstance(fit.base, Ngrams)) and not (all(screens) and SCREEN in fit.stages):
@@ -104,7 +108,10 @@ def _check(recipe: Recipe, out: Path, keep: Bundle | None) -> None:
                 f"{name}: the screen needs an encoder of its own, and n-grams are for it alone"
             )
     if keep and keep.stages.keys() != {stage.removesuffix(VARIANT) for stage in stages}:
-        raise TrainingError(f"{keep.path} has other stages than the recipe, so its thresholds don't apply")
+        raise TrainingError(
+            f"{keep.path} has other stages than the recipe, so its thresholds don't apply: "
+            "give the recipe that it was fitted with, or leave out --refit"
+        )
     bases = {name: fit.base for name, fit in recipe.encoders.items()}
     if keep and {encoder.name: encoder.base for encoder in keep.manifest.encoders} != bases:
         raise TrainingError(f"{keep.path} has other encoders than the recipe, so the two cannot be averaged")
@@ -194,9 +201,13 @@ def _export(encoders: Sequence[Encoder], winners: Sequence[str], work: Path, out
 
 
 def _manifest(recipe: Recipe, encoders: list[Encoder], choices: Sequence[str] = ()) -> Manifest:
+    """A recipe that starts from a bundle of its own scheme, and gives no thresholds, takes that one's."""
+    starts = [Bundle.read(fit.start.bundle).manifest for fit in recipe.encoders.values() if fit.start]
+    inherited = [each.actions for each in starts if each.scheme == recipe.scheme]
     return Manifest(
+        actions=recipe.actions if "actions" in recipe.model_fields_set or not inherited else inherited[0],
         encoders=encoders,
         gates=Gates(unsure={name: recipe.unsure.get(name, Unsure()) for name in later_encoders(encoders)}),
         provenance=Provenance(data=recipe.data, terms=recipe.terms, choices=list(choices)),
-        **recipe.model_dump(include={"name", "scheme", "languages", "emoji_language", "actions"}),
+        **recipe.model_dump(include={"name", "scheme", "languages", "emoji_language"}),
     )

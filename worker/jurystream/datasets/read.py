@@ -61,6 +61,8 @@ def load_items(paths: Iterable[Path], reading: Reading, targets: Sequence[Path] 
             items.put(first or found, found.post.id)
         if empty:
             raise FileError(f"{path} holds no posts")
+    if (named := reading.layout.votes_column) and items and not any(item.votes for item in items):
+        raise FileError(f"no post has a vote under {' or '.join(named)}")
     if not targets:
         return items
     by_id = {item.post.id: item for item in items}  # only shared tasks have targets, and those are small

@@ -9,6 +9,7 @@ from jurystream.messages import Action, Evidence, Post
 from jurystream.model.bundle import Bundle
 from jurystream.model.manifest import Actions
 from jurystream.model.text import Passage, Prepared, model_input
+from jurystream.model.text.quotes import own_passages
 from jurystream.schemes.binary import KIND_LABELS, KINDS, STANCE, THREAT
 from jurystream.schemes.scheme import VOTES
 from jurystream.systems.stages import Case, Stages
@@ -94,7 +95,7 @@ async def _for_own_words(grave: dict[int, tuple[ReadPost, Case]], stages: Stages
     """The rows whose posts are grave even without what they quote or report."""
     own: dict[int, Case] = {}
     for row, (post, case) in grave.items():
-        passages = [passage for passage in post.prepared.passages if not passage.quoted]
+        passages = own_passages(post.post.text, post.prepared)
         if len(passages) == len(post.prepared.passages) and not case.cleared:
             own[row] = case
         elif passages:

@@ -48,8 +48,9 @@ class Moderator:
         self, bundles: Sequence[str | Path] = (), *, triton: str | None = None, **options: Any
     ) -> None:
         names = [bundles] if isinstance(bundles, str | Path) else bundles
+        names = [str(name.absolute()) if isinstance(name, Path) else name for name in names]
         try:
-            self.settings = JudgingSettings(bundle=list(map(str, names)), triton=triton, **options)
+            self.settings = JudgingSettings(bundle=names, triton=triton, **options)
         except ValidationError as error:
             raise SettingsError(f"bad setting: {describe(error)}") from None
         self.bundles = self.settings.open_bundles()

@@ -1,6 +1,6 @@
 """Systems: short async functions from a batch of posts to answers. They know nothing of Kafka or gRPC."""
 
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -39,9 +39,10 @@ def own_names(scheme: Scheme, names: Iterable[str]) -> set[str]:
     return {scheme.own_name(name, source) for name in names for source in SOURCES}
 
 
-def needed_stages(scheme: Scheme) -> set[str]:
-    """Under every system, these give the score and the expected shares."""
-    return own_names(scheme, [VOTES, *scheme.details])
+def needed_stages(scheme: Scheme, stages: Collection[str]) -> set[str]:
+    """Those that give the score and the expected shares, and what a screen needs to stand in for them."""
+    stood_in_for = [stage for stage in (*scheme.details, KINDS) if stage in stages and SCREEN in stages]
+    return own_names(scheme, [VOTES, *scheme.details]) | set(map(screen_stage, stood_in_for))
 
 
 def systems_of(bundle: Bundle) -> list[str]:
@@ -67,10 +68,7 @@ def open_bundle(name: str | Path) -> Bundle:
 def _stage_fault(bundle: Bundle) -> str | None:
     if not (scheme := SCHEMES.get(bundle.manifest.scheme)):
         return f"the scheme must be one of {', '.join(SCHEMES)}"
-    needed = needed_stages(scheme)
-    if SCREEN in bundle.stages:
-        needed |= {screen_stage(stage) for stage in (*scheme.details, KINDS) if stage in bundle.stages}
-    if missing := needed - bundle.stages.keys():
+    if missing := needed_stages(scheme, bundle.stages) - bundle.stages.keys():
         return f"it lacks the stage {min(missing)}"
     for name, stage in bundle.stages.items():
         task = scheme.tasks.get(name)

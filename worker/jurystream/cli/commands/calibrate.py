@@ -10,6 +10,7 @@ from jurystream.evaluation import thresholds
 from jurystream.evaluation.thresholds import ALWAYS, STEPS, Tally, flagged_from
 from jurystream.excerpts import printable
 from jurystream.moderation.moderator import Moderator
+from jurystream.schemes import SCHEMES
 from jurystream.schemes.item import Item
 from jurystream.servers.stack import Stack
 from jurystream.settings import Settings
@@ -28,10 +29,23 @@ def run(args: Namespace, settings: Settings) -> None:
     steps = _for_recall(found, args.recall) if args.recall else _for_budget(found, args.budget)
 
     routes, review, hold = Moderator.of(settings).routes, dict(settings.review_from), dict(settings.hold_from)
-    for lang, step in sorted(steps.items()):
-        posts, sexist = found.posts[lang], found.sexist[lang]
+    for lang, route in sorted(routes.items()):
+        # A deciding bundle's languages share their thresholds, or an author could pick the laxest.
+        decides = SCHEMES[route.deciding.bundle.manifest.scheme].decides
+        alike = [
+            each
+            for each in steps
+            if each in (route.deciding.bundle.manifest.languages if decides else [lang])
+        ]
+        if not alike:
+            continue
+        step, counts = (
+            min(map(steps.__getitem__, alike)),
+            sum(map(found.posts.__getitem__, alike), Counter[int]()),
+        )
         review[lang] = step / STEPS
-        hold[lang] = thresholds.hold_step(posts, step, round(routes[lang].actions.hold * STEPS)) / STEPS
+        hold[lang] = thresholds.hold_step(counts, step, round(route.actions.hold * STEPS)) / STEPS
+        posts, sexist = found.posts[lang], found.sexist[lang]
         note = f"{lang}: {flagged_from(posts, step)} of {posts.total()} posts are flagged"
         if voted := sexist.total():
             note += f", with a recall of {flagged_from(sexist, step) / voted:.0%} on the {voted} voted sexist"

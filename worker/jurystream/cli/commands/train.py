@@ -20,7 +20,7 @@ def run(args: Namespace, settings: Settings) -> None:
         layout = args.reading.layout
         if args.unlabelled.suffix.lower() == ".txt":  # it has no columns, whatever those of --data are called
             layout = Layout(encoding=layout.encoding)
-        ordinary = stream_items(args.unlabelled, Reading(layout, lang=recipe.languages[0]))
+        ordinary = stream_items(args.unlabelled, Reading(layout, lang=args.reading.lang))
     work = args.work or Path("runs") / recipe.name
     keep = open_bundle(args.refit) if args.refit else None
     bundle = train(recipe, items, ordinary, args.out or work / "bundle", work, keep, folders)
