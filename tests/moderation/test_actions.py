@@ -49,6 +49,8 @@ def test_a_likely_threat_is_held_at_any_threshold_unless_it_is_quoted_or_reporte
     assert [verdict.action for verdict in verdicts] == ["hold", "review", "review", "allow"]
     assert verdicts[0].kinds == {"threat": 0.7, "insult": 0.2, "prejudice": 0.1}
     assert verdicts[0].evidence.end == len("threat")
+    wary = scripted("binary", without=(), actions={"threat": 0.9})
+    assert judged([wary], script, ["threat"], review_from="1", hold_from="1")[0][0].action == "review"
 
 
 def test_the_deciding_bundle_gives_the_action_and_the_research_bundle_the_labels():

@@ -59,7 +59,8 @@ def _gate_encoder(voted: Sequence[HeldOut], encoder: str, manifest: Manifest, ga
         return but(manifest, gates=but(manifest.gates, unsure=manifest.gates.unsure | {encoder: gate}))
 
     def loss(gate: Unsure) -> float:
-        return sum(held.log_loss(held.scores(with_gate(gate))) for held in voted)
+        """Squared, since a log loss would pay for telling two clearly harmless scores apart."""
+        return sum(float(((held.scores(with_gate(gate)) - held.shares) ** 2).sum()) for held in voted)
 
     always, never = min((Unsure(weight=weight) for weight in WEIGHTS), key=loss), Unsure(weight=0)
     allowed = loss(never) + gain_kept * min(0, loss(always) - loss(never))

@@ -125,6 +125,7 @@ class Gates(Strict):
 class Actions(Strict):
     review: Share = Field(0.4, description="The score from which a post goes to review.")
     hold: Share = Field(0.8, description="The score from which it is held.")
+    likely_threat: Share = Field(0.5, description="The chance of a threat from which it is never allowed.")
     threat: Share = Field(0.5, description="The chance of a threat from which it is held, at any score.")
     own_words: Share = Field(0.5, description="No hold unless it is likelier that the author means it.")
 

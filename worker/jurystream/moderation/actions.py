@@ -35,10 +35,10 @@ class Scores(NamedTuple):
     kinds: dict[str, float] | None
 
     def threatens(self, actions: Actions) -> bool:
-        return self.kinds is not None and self.kinds[THREAT] >= actions.threat
+        return self.kinds is not None and self.kinds[THREAT] >= min(actions.likely_threat, actions.threat)
 
     def grave(self, actions: Actions) -> bool:
-        return self.score >= actions.hold or self.threatens(actions)
+        return self.score >= actions.hold or (self.kinds is not None and self.kinds[THREAT] >= actions.threat)
 
 
 class Decision(NamedTuple):
