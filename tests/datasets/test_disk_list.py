@@ -12,20 +12,20 @@ from jurystream.messages import Verdict
 
 
 @given(st.lists(st.integers()), st.slices(12))
-def test_a_entries_reads_like_a_list(entries, part):
-    entries = DiskList(entries)
-    assert (list(entries), len(entries), entries[part]) == (entries, len(entries), entries[part])
-    assert [entries[at] for at in range(-len(entries), len(entries))] == entries * 2
+def test_a_disk_list_reads_like_a_list(entries, part):
+    stored = DiskList(entries)
+    assert (list(stored), len(stored), stored[part]) == (entries, len(entries), entries[part])
+    assert [stored[at] for at in range(-len(entries), len(entries))] == entries * 2
     with pytest.raises(IndexError):
-        entries[len(entries)]
+        stored[len(entries)]
 
 
 def test_an_entry_put_again_keeps_its_place():
-    entries = DiskList()
+    stored = DiskList()
     for key, entry in [("1", "old"), ("01", "other"), ("1", "new"), ("2", "last")]:
-        entries.put(entry, key)
-    assert (list(entries), len(entries)) == (["new", "other", "last"], 3)
-    assert (entries.get("1"), entries.get("3")) == ("new", None)
+        stored.put(entry, key)
+    assert (list(stored), len(stored)) == (["new", "other", "last"], 3)
+    assert (stored.get("1"), stored.get("3")) == ("new", None)
 
 
 def verdict(item, score):

@@ -17,7 +17,7 @@ from jurystream.model.manifest import SCREEN, Manifest, Strict
 from jurystream.model.readout import Readout
 from jurystream.schemes import SCHEMES
 from jurystream.schemes.item import Item
-from jurystream.schemes.scheme import Answer
+from jurystream.schemes.scheme import VOTES, Answer
 from jurystream.systems import SYSTEMS
 from jurystream.systems.stages import Case, Stages
 from jurystream_engine.engine import Engine
@@ -88,7 +88,7 @@ class HeldOut:
             case.reached, case.cleared = [], False
         return asyncio.run(asked())
 
-    def scores(self, manifest: Manifest, stage: str = "") -> np.ndarray:
+    def scores(self, manifest: Manifest, stage: str = VOTES) -> np.ndarray:
         """Each post's score for its own panel, or the screen's."""
         if stage == SCREEN:
             return 1 - self.run(lambda cases, stages: stages.shares(SCREEN, cases), manifest)[:, 0]

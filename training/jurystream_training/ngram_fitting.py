@@ -16,7 +16,7 @@ from jurystream.schemes.item import Task
 from jurystream_training.examples import Example
 
 CLEARLY_HARMLESS = 0.1  # below this score, every passage of a post is an example of a harmless one
-PENALTY = 10.0
+VARIANCE = 0.5  # of the prior on a weight. A tight one keeps unseen abuse from looking surely harmless
 STEPS = 60
 CHUNK = 5000
 
@@ -57,8 +57,10 @@ def _table(spec: Ngrams, passages: Sequence[str], shares: np.ndarray) -> np.ndar
         weights = values[:-1].astype(np.float32)
         logits = counts @ weights + np.float32(values[-1])
         errors = sigmoid(logits) - shares
-        total = (np.logaddexp(0, logits) - shares * logits).sum(dtype=float) + weights @ weights / PENALTY / 2
-        return total, np.r_[errors @ counts + weights / PENALTY, errors.sum()].astype(float)
+        total = (np.logaddexp(0, logits) - shares * logits).sum(
+            dtype=float
+        ) + weights @ weights / VARIANCE / 2
+        return total, np.r_[errors @ counts + weights / VARIANCE, errors.sum()].astype(float)
 
     return minimize(
         loss, np.zeros(2**spec.bits + 1), jac=True, method="L-BFGS-B", options={"maxiter": STEPS}

@@ -12,6 +12,7 @@ from jurystream.model.manifest import SCREEN, Manifest
 from jurystream.moderation.actions import scores_of
 from jurystream.schemes.binary import KINDS
 from jurystream.schemes.item import Item
+from jurystream.schemes.scheme import VOTES
 from jurystream.systems import DEFAULT
 from jurystream.systems.stages import Case, Stages
 from jurystream_training.examples import encoder_text
@@ -44,11 +45,14 @@ def fit_gate(voted: HeldOut, ordinary: HeldOut | None, manifest: Manifest, keeps
     """The highest score below which the screen may answer for the full model. 0: never."""
     review = manifest.actions.review
     limit = review * NEAR
-    for held in filter(None, (voted, ordinary)):
-        full, screen = held.scores(manifest), held.scores(manifest, SCREEN)
-        for lang, flagged_from in product(set(held.langs), (review, review * NEAR)):
-            if (flagged := (full >= flagged_from) & (held.langs == lang)).any():
-                limit = min(limit, np.quantile(screen[flagged], 1 - keeps))
+    posts = list(filter(None, (voted, ordinary)))
+    full, screen = (
+        np.concatenate([held.scores(manifest, stage) for held in posts]) for stage in (VOTES, SCREEN)
+    )
+    langs = np.concatenate([held.langs for held in posts])
+    for lang, flagged_from in product(set(langs), (review, review * NEAR)):
+        if (flagged := (full >= flagged_from) & (langs == lang)).any():
+            limit = min(limit, np.quantile(screen[flagged], 1 - keeps))
     best = voted.scheme.merit(voted.task_scores(manifest, DEFAULT))
     for gate in np.linspace(limit, 0, 20, endpoint=False).round(5).tolist():
         gated = but(manifest, gates=but(manifest.gates, clear_below=gate))

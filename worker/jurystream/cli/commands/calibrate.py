@@ -49,7 +49,8 @@ def run(args: Namespace, settings: Settings) -> None:
         note = f"{lang}: {flagged_from(posts, step)} of {posts.total()} posts are flagged"
         if voted := sexist.total():
             note += f", with a recall of {flagged_from(sexist, step) / voted:.0%} on the {voted} voted sexist"
-        _say(note)
+        if posts:
+            _say(note)
     for name, values in (("REVIEW_FROM", review), ("HOLD_FROM", hold)):
         print(f"JURYSTREAM_{name}=" + ",".join(f"{lang}={value}" for lang, value in values.items()))
 
