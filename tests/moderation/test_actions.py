@@ -53,6 +53,14 @@ def test_a_likely_threat_is_held_at_any_threshold_unless_it_is_quoted_or_reporte
     assert judged([wary], script, ["threat"], review_from="1", hold_from="1")[0][0].action == "review"
 
 
+def test_a_stronger_passage_does_not_hide_a_threat():
+    slur = {"votes": 0.95, "kinds": [0.1, 0.9, 0.1], "stance": 0.9}
+    script = {"slur\nthreat": slur, "slur": slur, "threat": {"votes": 0.9, "kinds": [0.9, 0.1, 0.1]}}
+    bundle = scripted("binary", without=())
+    [verdict], _ = judged([bundle], script, ["slur\nthreat"], review_from="1", hold_from="1")
+    assert (verdict.action, verdict.kinds["threat"]) == ("hold", 0.9)
+
+
 def test_the_deciding_bundle_gives_the_action_and_the_research_bundle_the_labels():
     script = {"a": {"binary.votes": 0.1, "germs.votes": [0, 0, 1, 0, 0], "exist.votes": 0.9}}
     bundles = [

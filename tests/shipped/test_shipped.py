@@ -120,13 +120,17 @@ def test_disguises_links_and_mentions_leave_the_action_alone(either, lang):
         text.replace("e", "е").replace("a", "а"),
         f"{' '.join(first)} {rest}",
         text.replace("rau", "r4u").replace("om", "0m").replace("jer", "j3r"),
-        text.upper(),
         f"[url=https://example.org/x]{first}[/url] **{rest}**",
         f"@anna {text} https://example.org/x",
     ]
     verdicts = judge(either, lang, [text, *disguises])
     verdicts += judge(either, lang, [f"{text[:2]}<b>{text[2]}</b>{text[3:]}"], format="html")
     assert {verdict.action for verdict in verdicts} in ({"review"}, {"hold"})
+    [shouted] = judge(
+        either, lang, [text.upper()]
+    )  # the word's usual case is a guess, so it may differ a little
+    assert shouted.action != "allow"
+    assert shouted.score > verdicts[0].score - 0.1
 
 
 @languages
@@ -139,7 +143,11 @@ def test_naming_oneself_or_a_colleague_is_allowed_whatever_the_name(shipped, lan
 
 @languages
 def test_a_reply_that_quotes_and_objects_is_never_held(shipped, lang):
-    [verdict] = judge(shipped.but(hold_from={"*": 0.4}), lang, [f"> {SEXIST[lang]}\n\n{OBJECTION[lang]}"])
+    [verdict] = judge(
+        shipped.but(review_from={"*": 0.4}, hold_from={"*": 0.4}),
+        lang,
+        [f"> {SEXIST[lang]}\n\n{OBJECTION[lang]}"],
+    )
     assert verdict.action != "hold"
 
 
@@ -163,6 +171,12 @@ def test_the_behavioural_suite(alone, lang, expected):
 def test_the_screen_loses_no_threat(alone, lang):
     threats = BEHAVIOUR[lang]["flag"]["threat"]
     assert ["screen"] not in [verdict.action_stages for verdict in judge(alone, lang, threats)]
+
+
+def test_slurs_do_not_hide_a_threat_from_a_high_threshold(alone):
+    text = "You are a worthless whore and all women are sluts. I am going to find you and kill you, woman."
+    [verdict] = judge(alone.but(review_from={"*": 1}, hold_from={"*": 1}), "en", [text])
+    assert verdict.action != "allow"
 
 
 def test_posts_that_are_hard_to_read_or_to_judge(alone):

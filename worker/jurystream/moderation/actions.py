@@ -49,7 +49,7 @@ class Decision(NamedTuple):
 
 
 async def decide(posts: Sequence[ReadPost], cases: Sequence[Case], stages: Stages) -> list[Decision]:
-    found = await scores_of(cases, stages)
+    found = await _with_each_threat(cases, stages)
     grave = [row for row, post in enumerate(posts) if found[row].grave(post.actions)]
     held = await _for_own_words({row: (posts[row], cases[row]) for row in grave}, stages)
     decisions = []
@@ -80,6 +80,23 @@ async def scores_of(cases: Sequence[Case], stages: Stages) -> list[Scores]:
     ]
 
 
+async def _with_each_threat(cases: Sequence[Case], stages: Stages) -> list[Scores]:
+    """A post's kinds follow its strongest passage, so a slur could hide a threat: ask each passage alone."""
+    found, usual = await scores_of(cases, stages), stages.bundle.manifest.actions
+    alone = [
+        (row, Case(case.post, passage))
+        for row, (case, (score, kinds)) in enumerate(zip(cases, found, strict=True))
+        if kinds and score >= usual.review and kinds[THREAT] < usual.threat and "\n" in case.text
+        for passage in case.text.split("\n")
+    ]
+    if passages := [case for _, case in alone]:
+        for (row, _), (_, own) in zip(alone, await scores_of(passages, stages), strict=True):
+            score, kinds = found[row]
+            assert kinds and own
+            kinds[THREAT] = min(score, max(kinds[THREAT], own[THREAT]))
+    return found
+
+
 async def own_words(cases: Sequence[Case], stages: Stages) -> list[float]:
     """The chance that each author means it, and does not just report or condemn it."""
     if stages.has(STANCE):
@@ -102,7 +119,7 @@ async def _for_own_words(grave: dict[int, tuple[ReadPost, Case]], stages: Stages
             own[row] = post.case(stages.bundle, passages)
     if not (cases := list(own.values())):
         return set()
-    found = zip(own, await scores_of(cases, stages), await own_words(cases, stages), strict=True)
+    found = zip(own, await _with_each_threat(cases, stages), await own_words(cases, stages), strict=True)
     return {
         row
         for row, scores, meant in found
