@@ -29,6 +29,8 @@ class GuardedModerator:
     def __init__(self, moderator: Moderator, triton: Triton, settings: Settings) -> None:
         self.moderator, self.triton, self.timeout = moderator, triton, settings.api_timeout
         self.outage: str | None = "starting"
+        # Short passes cost a backlog much, so an API that nobody was set up to call asks for none.
+        self.in_use = bool(settings.api_keys or settings.coral_secrets)
         self.room = {True: settings.api_capacity, False: BULK_ROOM * settings.api_capacity}  # by being live
         self.load = {True: 0, False: 0}
         self._deadlines: set[asyncio.Timeout] = set()
@@ -64,6 +66,7 @@ class GuardedModerator:
             raise RefusedError(503, self.outage)
         if self.load[live] and self.load[live] + size > self.room[live]:
             raise RefusedError(429, "too many comments are under way")
+        self.in_use |= live
         self.load[live] += size
         self._deadlines.add(deadline)
         before = LIVE.set(live)
@@ -76,9 +79,9 @@ class GuardedModerator:
 
     async def watch(self) -> None:
         """Keep `outage` true to the facts. Only a Triton that can never serve our bundles ends this."""
-        LIVE.set(True)
         checked = False
         while True:
+            LIVE.set(self.in_use)
             self._doubt.clear()
             try:
                 if not checked:

@@ -15,7 +15,7 @@ import numpy as np
 from jurystream.model.readout import MAX_BATCH, in_chunks
 
 LIVE = ContextVar("live", default=False)  # a task sets it when somebody waits for its answer
-SHORT_PASS = 0.02  # seconds
+SHORT_PASS = 0.008  # seconds
 FIRST_REQUEST = 1000  # characters
 LARGEST_REQUEST = 64_000
 FAST = 8000  # characters in a short pass. A model as fast as this would idle between single requests
