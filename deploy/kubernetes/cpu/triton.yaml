@@ -13,5 +13,5 @@ spec:
       containers:
         - name: triton
           resources:
-            requests: { cpu: "2", memory: 2Gi, ephemeral-storage: 5Gi }
+            requests: { cpu: "2", memory: 3Gi, ephemeral-storage: 5Gi }
             limits: { memory: 6Gi } # compiling needs more than serving
