@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -22,6 +23,7 @@ from jurystream.schemes.scheme import VOTES
 from jurystream_engine.engine import Engine
 from jurystream_engine.gpu import GpuError, uses_gpu
 from jurystream_engine.network import load_merged, load_network, save_merged
+from jurystream_engine.runners import Runner
 from jurystream_engine.torch_runners import GraphRunner, TorchRunner
 from jurystream_training.examples import Example
 from jurystream_training.fitting import fit_encoder
@@ -50,7 +52,11 @@ def _texts(count: int, rng: random.Random) -> list[str]:
 def _random_base(folder: Path, layers: int, size: int) -> Base:
     tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", MARKER, *WORDS]
     transformers.BertTokenizer(vocab={token: at for at, token in enumerate(tokens)}).save_pretrained(folder)
-    shape = {"hidden_size": size, "intermediate_size": 4 * size, "num_attention_heads": max(1, size // 64)}
+    shape: dict[str, Any] = {
+        "hidden_size": size,
+        "intermediate_size": 4 * size,
+        "num_attention_heads": max(1, size // 64),
+    }
     config = transformers.XLMRobertaConfig(
         vocab_size=len(tokens),
         num_hidden_layers=layers,
@@ -94,7 +100,11 @@ def check(folder: Path, device: str, posts: int, layers: int = 12, size: int = 7
     def runner(half: bool) -> TorchRunner:
         return TorchRunner(load_merged(encoder, folder), device, half)
 
-    starts = [lambda: runner(False), lambda: runner(True), lambda: GraphRunner(runner(True), encoder.window)]
+    starts: list[Callable[[], Runner]] = [
+        lambda: runner(False),
+        lambda: runner(True),
+        lambda: GraphRunner(runner(True), encoder.window),
+    ]
     for start in starts[: 3 if device == "cuda" else 2]:
         engine = Engine(encoder, copy.deepcopy(tokenizer), start())
         change = np.abs(engine.probabilities(probes) - wanted).max()
