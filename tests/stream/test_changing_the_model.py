@@ -15,8 +15,10 @@ def documented_steps():
     page = (Path(__file__).parents[2] / "docs" / "deployment.md").read_text()
     section = page.partition("## Changing the model")[2].partition("\n## ")[0]
     for block in re.findall(r"```sh\n(.*?)```", section, re.DOTALL):
-        *exports, (_, *arguments) = map(shlex.split, block.strip().splitlines())
-        yield arguments, dict(word.split("=") for line in exports for word in line[1:])
+        words = shlex.split(block.replace("\\\n", ""))
+        program = words.index("jurystream")
+        assert "export" not in words  # the later steps would inherit it
+        yield words[program + 1 :], dict(word.split("=") for word in words[:program])
 
 
 def test_a_shadow_run_and_a_change_of_model_keep_every_language(
@@ -35,12 +37,12 @@ def test_a_shadow_run_and_a_change_of_model_keep_every_language(
     with Rig(settings, tmp_path) as rig:
 
         def run(step):
-            arguments, exported = step
+            arguments, variables = step
             process = Service(tmp_path / "commands.log")
             rig.callback(process.stop)
             process.spawn(
                 command(*(tiny.get(word, word) for word in arguments)),
-                rig.settings.environment() | exported,
+                rig.settings.environment() | variables,
                 lambda: listening(settings.triton),
             )
             return process
