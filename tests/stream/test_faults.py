@@ -60,10 +60,13 @@ def test_offsets_that_are_gone_are_reported_and_new_partitions_are_read(rig):
     rig.admin.alter_consumer_group_offsets([ConsumerGroupTopicPartitions(group, committed)])[group].result()
     for _ in range(9):
         rig.produce(None, b"expires", partition=0)
+        rig.produce(None, b"expires where the group has no offset", partition=2)
     rig.produce(None, rig.post("kept"), partition=0)
     rig.produce(None, rig.post("before the committed offset, which lies beyond the end"), partition=1)
     rig.sender.flush()
-    for deletion in rig.admin.delete_records([TopicPartition(topic, 0, 9)]).values():
+    for deletion in rig.admin.delete_records(
+        [TopicPartition(topic, 0, 9), TopicPartition(topic, 2, 9)]
+    ).values():
         deletion.result()
     worker = rig.worker()
     rig.accounted_for(dead=1)
@@ -71,7 +74,9 @@ def test_offsets_that_are_gone_are_reported_and_new_partitions_are_read(rig):
     assert metric(worker, "expired_records_total", source="forum") == [7]
     errors = [line for line in json_lines(worker.log.read_text()) if line["level"] == "error"]
     assert [(line["partition"], line["first"], line["last"]) for line in errors] == [(0, 2, 8)]
-    until(lambda: rig.committed() == 11)
+    warnings = [line for line in json_lines(worker.log.read_text()) if line["level"] == "warning"]
+    assert {(x["partition"], x["first"], x["last"]) for x in warnings if "last" in x} == {(2, 0, 8)}
+    until(lambda: rig.committed() == 20)
 
     rig.admin.create_partitions([NewPartitions(topic, 4)])[topic].result()
     until(lambda: len(rig.sender.producer.list_topics(topic, 30).topics[topic].partitions) == 4)

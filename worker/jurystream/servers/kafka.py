@@ -26,6 +26,7 @@ PROPERTIES = {
     "auto.create.topics.enable": "false",
     "offsets.topic.replication.factor": "1",
     "offsets.topic.num.partitions": "1",
+    "offsets.retention.minutes": "525600",  # a year: only a group's offsets show that posts expired unread
     "transaction.state.log.replication.factor": "1",
     "transaction.state.log.min.isr": "1",
     "transaction.state.log.num.partitions": "1",

@@ -78,6 +78,12 @@ class Member(AIOKafkaConsumerThread):
         if fresh := [partition for partition in asked if partition not in found]:
             starts = await self._consumer.beginning_offsets(fresh)
             found |= {partition: OffsetAndMetadata(starts[partition], "") for partition in fresh}
+            for (topic, number), start in starts.items():
+                if start:  # a new group, or one whose offsets have expired: the broker cannot tell which
+                    log.warning(
+                        "the group has no offset here, and earlier posts are gone, perhaps unread",
+                        extra=fields(topic=topic, partition=number, first=0, last=start - 1),
+                    )
         return {TP(*partition): found[partition] for partition in asked}
 
     async def commit_in(self, generation: int, offsets: Mapping[TP, int], note: str, seek: bool) -> None:
