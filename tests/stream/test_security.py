@@ -174,7 +174,7 @@ def test_the_documented_acls_suffice_for_a_site_with_only_a_forum(secured, tmp_p
         unfenced.stop()
 
         allow(transactions=True)
-        rig.worker(**limited)
+        worker = rig.worker(**limited)
         rig.produce(None, b"no post")
         rig.send(5)
         rig.accounted_for(dead=1)
@@ -185,6 +185,13 @@ def test_the_documented_acls_suffice_for_a_site_with_only_a_forum(secured, tmp_p
         assert len(json_lines(cli(users["readers"], "dead-letters").stdout)) == 1
         with pytest.raises(BrokerError, match=r"posts\.tweets"):
             create_topics(users["workers"].but(sources=["forum", "tweets"]))
+        with pytest.raises(BrokerError, match=r"posts\.tweets.*[Rr]eplication"):
+            create_topics(rig.settings.but(sources=[], replication=3))
+
+        assert worker.alive()
+        create_topics(rig.settings, ["posts.tweets"])
+        assert worker.process.wait(60) == 1
+        assert "posts.tweets has appeared" in worker.log.read_text()
 
 
 def test_a_refused_segment_size_leaves_the_dead_letters_their_retention(secured, monkeypatch):

@@ -28,6 +28,11 @@ PATIENCE = 15  # seconds
 # Retention only removes closed segments, so those must roll too.
 SEGMENT_MS = 3_600_000
 REFUSED_CONFIG = (KafkaError.POLICY_VIOLATION, KafkaError.INVALID_CONFIG)
+NOT_ALLOWED = (
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
+    KafkaError.POLICY_VIOLATION,
+)
 # A reader sees neither what a fenced worker wrote, nor a transaction that failed.
 READING = {"enable.auto.commit": False, "auto.offset.reset": "earliest", "isolation.level": "read_committed"}
 
@@ -80,14 +85,14 @@ def new_producer(settings: Settings, **overrides: Any) -> Producer:
     return Producer(client_config(settings) | config | overrides)
 
 
-def connect_admin(settings: Settings) -> tuple[AdminClient, set[str]]:
+def connect_admin(settings: Settings, patience: float = PATIENCE) -> tuple[AdminClient, set[str]]:
     """A client that has reached the cluster, and the topics there."""
     errors: list[KafkaError] = []
     try:
         admin = AdminClient(client_config(settings, error_cb=errors.append))
     except KafkaException as error:
         raise BrokerError(f"Kafka settings: {error.args[0].str()}") from None
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + patience
     while True:
         try:
             return admin, set(admin.list_topics(timeout=3).topics)
@@ -103,7 +108,8 @@ def connect_admin(settings: Settings) -> tuple[AdminClient, set[str]]:
 def create_topics(settings: Settings, names: Iterable[str] | None = None, passing: bool = False) -> Settings:
     """Create those that are missing. Existing topics stay as they are.
 
-    Unless the settings name their sources, one input topic is enough. The result names those to read.
+    Unless the settings name their sources, one input topic is enough if the others are not allowed.
+    The result names those to read.
     """
     admin, existing = connect_admin(settings)
     missing = [
@@ -124,7 +130,8 @@ def create_topics(settings: Settings, names: Iterable[str] | None = None, passin
             )
     sources = [source for topic, source in settings.input_topics.items() if topic not in refused]
     for name, error in refused.items():
-        if names or passing or settings.sources or not sources or name not in settings.input_topics:
+        needed = names or passing or settings.sources or not sources or name not in settings.input_topics
+        if needed or error.code() not in NOT_ALLOWED:
             raise BrokerError(f"could not create the topic {name}: {error.str()}")
         log.warning("going on without an input topic", extra=fields(topic=name, cause=error.str()))
     deadline = time.monotonic() + PATIENCE

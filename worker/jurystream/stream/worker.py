@@ -16,7 +16,7 @@ from jurystream.logs import fields
 from jurystream.settings import Settings
 from jurystream.stream import metrics
 from jurystream.stream.agent import Agent
-from jurystream.stream.clients import BrokerAwayError, create_topics
+from jurystream.stream.clients import BrokerAwayError, BrokerError, connect_admin, create_topics
 from jurystream.stream.consumer import LedgerConsumer, new_app
 from jurystream.stream.health import Health, Running
 from jurystream.stream.lag import Lag
@@ -26,6 +26,7 @@ from jurystream.stream.retrying import RetryingModerator
 
 DRAIN = 6  # seconds for the batches under way, after SIGTERM
 LEAVE = 4  # seconds for the last commit, and for leaving the group
+LOOK_AGAIN = 10  # seconds between looks for an input topic that was missing at start
 YOUNG_OBJECTS = 50_000  # between collections: enough that a batch is gone before one has to walk it
 
 Result = TypeVar("Result")
@@ -98,7 +99,17 @@ class Worker:
                 await asyncio.to_thread(check_stack)
                 await asyncio.sleep(2)
 
-        await asyncio.gather(faust(), own_servers(), self.health.watch(running))
+        skipped = self.settings.input_topics.keys() - settings.input_topics.keys()
+        await asyncio.gather(faust(), own_servers(), self.health.watch(running), self._look_for(skipped))
+
+    async def _look_for(self, skipped: set[str]) -> None:
+        """The agent's topics are fixed at start, so one that appears later takes a restart."""
+        while skipped:
+            await asyncio.sleep(LOOK_AGAIN)
+            with suppress(BrokerError):  # readiness reports an outage
+                _, existing = await asyncio.to_thread(connect_admin, self.settings, patience=0)
+                if found := skipped & existing:
+                    raise JurystreamError(f"the input topic {min(found)} has appeared: restart to read it")
 
     async def _await(self, server: str, reach: Callable[[], Awaitable[Result]]) -> Result:
         """Wait for a server that is away. A refusal or a mismatch is an error at once."""
