@@ -90,11 +90,20 @@ def test_a_topic_with_a_low_size_limit_gets_its_labels_and_one_that_takes_none_i
     labels = rig.settings.labels_topic
     rig.configure(labels, "max.message.bytes", 16_000)
     rig.produce(b"wide", rig.post("wide", meta={"note": "x" * 16_000}))
-    rig.send(1000)
+    rig.produce(b"plain", rig.post("plain", text="the sunny river."))
+    rig.send(998)
     worker = rig.worker(batch_size=256)
     rig.accounted_for(dead=1)
     assert "without meta" in rig.letters()[0]["cause"]
     assert [dict(rig.labels())["forum:wide"][field] for field in ("status", "meta")] == ["scored", {}]
+
+    size = len(dict(rig.records[labels])["forum:plain"])
+    rig.configure(labels, "max.message.bytes", size * 3 // 2)
+    time.sleep(1)  # for the broker to apply it
+    rig.produce(b"some", rig.post("some", text="the sunny river.", meta={"note": "x" * (size * 3 // 4)}))
+    rig.sender.flush()
+    rig.accounted_for(dead=2)
+    assert dict(rig.labels())["forum:some"]["meta"] == {}
     until(lambda: rig.committed() == 1001)
 
     rig.configure(labels, "max.message.bytes", 100)
@@ -107,7 +116,7 @@ def test_a_topic_with_a_low_size_limit_gets_its_labels_and_one_that_takes_none_i
         assert worker.get("/ready")[0] == 503
     assert rig.committed() == 1001
     rig.configure(labels, "max.message.bytes", 1_000_000)
-    rig.accounted_for(dead=1)
+    rig.accounted_for(dead=2)
     assert all(dict(rig.labels())[f"forum:m{number}"]["meta"] for number in range(200))
     rig.recovered()
 

@@ -53,11 +53,10 @@ class Outputs:
         key, headers, records = (arrival.key or "").encode(), arrival.headers, []
         if verdict:
             records.append(label := Record(self.labels, key, verdict.label_json().encode(), headers))
-            if too_large and label.size >= too_large.get(self.labels, label.size + 1):
+            if verdict.meta and label.size >= too_large.get(self.labels, label.size + 1):
                 bare = verdict.model_copy(update={"meta": {}})
-                if label.size > 2 * len(bare.label_json()) and verdict.meta:  # or else the topic is to blame
-                    cut = f"its label has {label.size} bytes, too many for its topic, and went without meta"
-                    return self.pack(Answer(arrival, bare, cause or cut), too_large)
+                cut = f"its label has {label.size} bytes, too many for its topic, and went without meta"
+                return self.pack(Answer(arrival, bare, cause or cut), too_large)
             if verdict.distribution:
                 value = verdict.distribution.model_dump_json().encode()
                 records.append(Record(self.distributions, key, value, headers))

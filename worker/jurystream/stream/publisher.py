@@ -39,6 +39,7 @@ class Publisher:
         self._rooms: dict[str, int] = {}  # the most bytes to send it at once
         self._too_large: dict[str, int] = {}  # the smallest record that it refused alone
         self._learnt = 0.0
+        self._whole_until = 0.0  # cutting did not help, so records wait whole for the limit to be raised
 
     async def publish(self, pack: Pack) -> None:
         self._waiting.append(parcel := Parcel(pack, asyncio.get_running_loop().create_future()))
@@ -83,10 +84,13 @@ class Publisher:
         self._learnt = time.monotonic()
         if len(sizes) > 1:
             self._rooms[topic] = min(self._rooms.get(topic, sum(sizes)), sum(sizes)) // 3
+        elif self._learnt < self._whole_until:
+            return False
         elif sizes[0] < self._too_large.get(topic, sizes[0] + 1):
             self._too_large[topic] = sizes[0]
         else:  # not even the shortest form fits: that is the topic's fault, and no post is cut for it
             self._too_large.clear()
+            self._whole_until = self._learnt + MEMORY
             return False
         return True
 
@@ -102,4 +106,4 @@ class Publisher:
     def _recovered(self) -> None:
         if self.refusal:
             log.info("writes no longer fail")
-            self.refusal, self._pause, self._learnt = None, 0, 0
+            self.refusal, self._pause, self._learnt, self._whole_until = None, 0, 0, 0
