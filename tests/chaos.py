@@ -92,6 +92,7 @@ class Chaos:
         self.supervisor.services += [triton, self.mortal, self.lasting]
         self.labels = rig.enter_context(reader(rig.settings, [rig.settings.labels_topic], from_start=True))
         self.answered, self.verdicts, self.exits, self.expired = set(), 0, 0, []
+        self.starved = set()
 
     def wait(self, condition):
         def look():
@@ -179,6 +180,19 @@ class Chaos:
             self.site.send(key := self.site.new("forum"), self.site.post(key, text="the bus today. " * 250))
         self.site.change(key)
 
+    def topic_flooded(self):
+        """A post on a quiet topic must not wait for the forum's backlog."""
+        site, text = self.site, " ".join(f"the river {number}." for number in range(300))
+        self.wait_for_answers(site.homes)
+        flood = [site.new("forum") for _ in range(300)]
+        for key in flood:
+            site.send(key, site.post(key, text=text))
+        self.rig.sender.flush()
+        site.send(quiet := site.new("memes"), site.post(quiet, text=text))
+        self.wait_for_answers([quiet])
+        if len(self.answered.intersection(flood)) > len(flood) / 2:
+            self.starved.add(quiet)
+
     def partition_added(self):
         topic, count = self.rig.settings.forum_topic, self.site.partitions + 1
         self.rig.admin.list_topics(timeout=PATIENCE)
@@ -207,7 +221,7 @@ class Chaos:
         kinds = [self.worker_frozen, self.worker_killed, self.worker_stopped, self.broker_killed]
         kinds += [self.triton_killed, self.model_killed, self.model_hung, self.writes_rejected]
         kinds += [self.label_too_large, self.bad_edits, self.odd_header, self.huge_records]
-        kinds += [self.long_posts, self.partition_added, self.posts_expired]
+        kinds += [self.long_posts, self.topic_flooded, self.partition_added, self.posts_expired]
         faults = (kinds * count)[:count]
         random.Random(0).shuffle(faults)
         site, struck = self.site, 0
@@ -226,7 +240,7 @@ class Chaos:
 
     def judge(self):
         rig, site = self.rig, self.site
-        wrong = {}
+        wrong = {"waits behind another topic": self.starved}
         for readers in ("committed", "uncommitted"):
             last = rig.last_words(uncommitted=readers == "uncommitted")
             found = {key: label and (label["status"], label["revision"]) for key, label in last.items()}
