@@ -33,7 +33,8 @@ def items(tmp_path):
     return load_items([tiny.write_lines(tmp_path / "train.jsonl", tiny.germs_rows(80))], Reading())
 
 
-def test_the_tiny_bundles_learn_their_task_under_every_system(germs, exist):
+def test_the_tiny_bundles_learn_their_task_under_every_system(base, exist, tmp_path):
+    germs = tiny.fit_bundle("germs", base, tmp_path, epochs=6)  # three leave some seeds short of the margin
     assert systems_of(germs) == ["jury", "ficode"]
     assert systems_of(exist) == ["jury", "uned-1", "uned-2", "uned-3"]
     assert (
