@@ -43,18 +43,18 @@ def test_german_likely_does_not_follow_thresholds_that_are_tuned_for_the_labels(
 
 
 @given(SEATS, SEEDS)
-def test_an_exist_verdict_respects_the_hierarchy_and_its_own_votes(seats, seed):
+def test_an_exist_verdict_respects_the_hierarchy_and_likely_does_not_follow_the_labels(seats, seed):
     rng = np.random.default_rng(seed)
     parameters = exist_panel.Panel(sexist=rng.random(), lean=rng.normal(), category_boldness=2 * rng.random())
     panel = rng.dirichlet(0.01 + rng.random(2), seats)
     details = {"intention": rng.dirichlet([1] * 3, 1), "categories": rng.random((1, 5))}
     [(labels, likely)] = exist_panel.decode("tweets", [panel], details, parameters)
     yes = likely["sexist"]["YES"]
-    assert yes >= 0.5 if labels["sexist"] else yes <= 0.5
     assert bool(labels["intention"]) == bool(labels["categories"]) == labels["sexist"]
     assert sum(likely["intention"].values()) == pytest.approx(1)
     assert all(share <= yes for name, share in likely["categories"].items() if name != "NO")
-    assert all(likely["categories"][name] > 0 for name in labels["categories"])
+    other = parameters.model_copy(update={"sexist": 0, "category": 0})
+    assert exist_panel.decode("tweets", [panel], details, other)[0].likely == likely
 
 
 def test_the_screen_answers_clear_posts_and_only_the_rest_reach_the_full_encoder():

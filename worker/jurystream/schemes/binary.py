@@ -24,11 +24,14 @@ class YesOrNo(Parameters):
     lean: float = 0.0  # plus this
 
 
+def bold_votes(shares: np.ndarray, seats: np.ndarray, parameters: YesOrNo) -> np.ndarray:
+    odds = np.log((shares + 1e-9) / (1 - shares + 1e-9))
+    return np.round(sigmoid(parameters.boldness * odds + parameters.lean) * seats)
+
+
 def yes_votes(shares: np.ndarray, seats: np.ndarray, parameters: YesOrNo) -> tuple[np.ndarray, np.ndarray]:
     """Whether each post is sexist, and the share of its panel that says so. The two always agree."""
-    sexist = shares >= parameters.sexist
-    odds = np.log((shares + 1e-9) / (1 - shares + 1e-9))
-    votes = np.round(sigmoid(parameters.boldness * odds + parameters.lean) * seats)
+    sexist, votes = shares >= parameters.sexist, bold_votes(shares, seats, parameters)
     return sexist, np.where(sexist, np.maximum(votes, -(-seats // 2)), np.minimum(votes, seats // 2)) / seats
 
 

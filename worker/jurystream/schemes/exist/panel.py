@@ -1,4 +1,4 @@
-"""An English or Spanish answer as one imagined panel: `likely` is its votes, and the labels follow them."""
+"""An English or Spanish answer from an imagined panel. The labels and `likely` each suit their own metric."""
 
 from collections.abc import Sequence
 from typing import Annotated
@@ -6,7 +6,7 @@ from typing import Annotated
 import numpy as np
 
 from jurystream.model.manifest import Share
-from jurystream.schemes.binary import YesOrNo, shares_and_seats, yes_votes
+from jurystream.schemes.binary import YesOrNo, bold_votes, shares_and_seats
 from jurystream.schemes.exist.labels import hard_labels, spread
 from jurystream.schemes.scheme import Answer, Details, Dial
 
@@ -29,17 +29,17 @@ class Panel(YesOrNo):
 def decode(source: str, panels: Sequence[np.ndarray], details: Details, p: Panel) -> list[Answer]:
     """`details` has the chance of each intention and category in a yes vote."""
     shares, seats = (column[:, None] for column in shares_and_seats(panels))
-    sexist, yes = yes_votes(shares, seats, p)
+    sexist, yes = shares >= p.sexist, bold_votes(shares, seats, p) / seats
     intention = details["intention"].copy()
     intention[:, 0] *= p.weight_direct
     intention **= p.intention_boldness
-    why = yes * intention / intention.sum(1, keepdims=True)
+    intention /= intention.sum(1, keepdims=True)
     chances = shares * details["categories"]
-    votes = np.round(seats * chances * p.category_boldness)
-    named = sexist & (chances >= np.minimum(p.category, chances.max(1, keepdims=True)))
-    kinds = np.minimum(np.maximum(votes, named) / seats, yes)
-    columns = (column.tolist() for column in (sexist[:, 0], yes[:, 0], why, chances, kinds))
+    kinds = np.minimum(np.round(seats * chances * p.category_boldness) / seats, yes)
+    columns = (
+        column.tolist() for column in (sexist[:, 0], yes[:, 0], intention, yes * intention, chances, kinds)
+    )
     return [
-        Answer(hard_labels(source, label, reasons, chance, p.category), spread(source, share, reasons, kind))
-        for label, share, reasons, chance, kind in zip(*columns, strict=True)
+        Answer(hard_labels(source, label, reasons, chance, p.category), spread(source, share, why, kind))
+        for label, share, reasons, why, chance, kind in zip(*columns, strict=True)
     ]

@@ -33,7 +33,12 @@ class Germs(Scheme):
     def fit_parameters(self, items: Sequence[Item], panels: Sequence[np.ndarray]) -> dict[str, float]:
         from jurystream.schemes.germs import metrics
 
-        return metrics.fit_agreement(items, panels)
+        shares = np.array([list(item.soft["dist_multi"].values()) for item in items])
+        commonest = 1 + (shares == shares.max(1, keepdims=True)).sum(0)
+        weights = {
+            f"weight_{at}": max(0.01, round(x, 2)) for at, x in enumerate((commonest[0] / commonest).tolist())
+        }
+        return metrics.fit_agreement(items, panels) | weights
 
     def read_row(self, row: dict[str, Any]) -> Item | None:
         return files.item(row) if files.is_row(row) else None

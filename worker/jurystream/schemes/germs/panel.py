@@ -6,6 +6,7 @@ from functools import cache
 from typing import Annotated, NamedTuple
 
 import numpy as np
+from pydantic import PositiveFloat
 
 from jurystream.model.manifest import Share
 from jurystream.schemes.germs.labels import SEVERITIES, flags, spread
@@ -15,7 +16,6 @@ from jurystream.schemes.scheme import Answer, Dial, Parameters
 LARGEST_EXACT = 11  # seats: 1,365 tallies
 LADDER = ["bin_one", "bin_maj", "bin_all"]  # each implies those before it
 Threshold = Annotated[Share, Dial.between(0.15, 0.75)]
-Weight = Annotated[float, Dial(tuple(np.geomspace(0.7, 5.6, 13).round(2).tolist()))]
 
 
 class Panel(Parameters):
@@ -28,12 +28,14 @@ class Panel(Parameters):
     bin_one: Threshold = 0.5
     bin_maj: Threshold = 0.5
     bin_all: Threshold = 0.5
-    # Macro F1 counts a rare severity as much as a common one, so each has a weight.
-    weight_0: float = 1.0
-    weight_1: Weight = 1.0
-    weight_2: Weight = 1.0
-    weight_3: Weight = 1.0
-    weight_4: Weight = 1.0
+    # Macro F1 counts a rare severity as much as a common one. So each has a weight, which says how much rarer
+    # it is than the first, and one dial says how much that counts.
+    weight_0: PositiveFloat = 1.0
+    weight_1: PositiveFloat = 1.0
+    weight_2: PositiveFloat = 1.0
+    weight_3: PositiveFloat = 1.0
+    weight_4: PositiveFloat = 1.0
+    rarity: Annotated[float, Dial.between(0, 1.2)] = 1.0
 
 
 class Table(NamedTuple):
@@ -95,7 +97,7 @@ def _best_guesses(panels: np.ndarray, p: Panel) -> tuple[np.ndarray, np.ndarray,
     sexist = seats - votes[(kinds == kind[:, None]).argmax(1), 0]
 
     # The commonest severity, of those that such a panel can have.
-    weights = [p.weight_0, p.weight_1, p.weight_2, p.weight_3, p.weight_4]
+    weights = np.array([p.weight_0, p.weight_1, p.weight_2, p.weight_3, p.weight_4]) ** p.rarity
     merit = chances @ (table.modes / table.modes.sum(1, keepdims=True)) * weights
     possible = np.array([table.modes[kinds == each].any(0) for each in range(4)])
     mode = np.where(possible[kind], merit, -1).argmax(1)
