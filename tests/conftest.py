@@ -32,7 +32,7 @@ def exist(base, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def deciding(base, tmp_path_factory):
-    """Like `open`: two encoders in a row behind a screen of n-grams, with kinds."""
+    """Like `open`: two encoders in a row behind a screen, with kinds."""
     return tiny.fit_bundle("open", base, tmp_path_factory.mktemp("deciding"))
 
 

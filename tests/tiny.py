@@ -6,7 +6,7 @@ import string
 
 from jurystream.datasets.read import Reading, load_items
 from jurystream.messages import Post
-from jurystream.model.manifest import Base, Ngrams
+from jurystream.model.manifest import Base
 from jurystream.schemes.binary import add_votes
 from jurystream.schemes.exist.labels import CATEGORIES
 from jurystream.schemes.germs.labels import SEVERITIES
@@ -83,20 +83,20 @@ def write_exist(path, rows):
     return path
 
 
-def shrunk(name, base, **changes):
-    """A shipped recipe on the tiny base."""
+def shrunk(name, base, whole=False, **changes):
+    """A shipped recipe on the tiny base. Unless `whole`, a research one has a single encoder and no folds."""
     from jurystream_training.recipe import load_recipe
 
     recipe = load_recipe(name)
     small = {"base": base, "frozen_layers": 0, "window": 48, "learning_rate": 1e-2, "batch_size": 8}
-    small |= {"epochs": 3, "typos": 0, "harmless": 0, "demeaning": 0, "crops": 0, "dropout": 0} | changes
-    small |= {"start": None}
-    encoders = {
-        key: fit if isinstance(fit.base, Ngrams) else fit.model_copy(update=small)
-        for key, fit in recipe.encoders.items()
-    }
-    fields = {"name": f"tiny-{name}", "encoders": encoders, "validation_share": 0.15, "sources": {}}
-    return recipe.model_copy(update=fields | {"goals": type(recipe.goals)()})
+    small |= {"epochs": 3, "typos": 0, "dropout": 0, "start": None, "before": None, "rank": 16}
+    small |= {"filler": 0.07 if recipe.scheme == "binary" else 0.25, "seed": 0} | changes
+    encoders = {key: fit.model_copy(update=small) for key, fit in recipe.encoders.items()}
+    fields = {"name": f"tiny-{name}", "validation_share": 0.15, "sources": {}, "unlabelled": {}}
+    if recipe.folds and not whole:
+        screen = {"screen": encoders["screen"]} if name == "germs" else {}
+        encoders, fields["folds"] = {"main": next(iter(encoders.values())), **screen}, None
+    return recipe.model_copy(update=fields | {"encoders": encoders, "goals": type(recipe.goals)()})
 
 
 def deciding_items(count, seed=0):
@@ -123,6 +123,6 @@ def fit_bundle(name, base, folder, **changes):
     else:
         files = [write_exist(folder / f"{memes}.json", exist_rows(140, memes)) for memes in (False, True)]
     if "screen" in recipe.encoders:
-        posts = ({"text": row["text"], "lang": "de"} for row in germs_rows(60, seed=9))
+        posts = ({"text": row["text"], "lang": recipe.languages[0]} for row in germs_rows(60, seed=9))
         ordinary = load_items([write_lines(folder / "ordinary.jsonl", posts)], Reading())
     return train(recipe, load_items(files, Reading()), ordinary, folder / "bundle", folder / "work")

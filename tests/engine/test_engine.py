@@ -35,16 +35,14 @@ def engine(compiled):
 
 
 def with_runner(engine, runner):
-    return Engine(engine.encoder, engine.reader.tokenizer, runner)
+    return Engine(engine.encoder, engine.reader.vocabulary, runner)
 
 
 @given(st.lists(st.text("ab, ", min_size=1, max_size=150).filter(str.strip), min_size=1, max_size=6))
 def test_windows_hold_every_token_once_and_none_overflows(engine, passages):
     reader = engine.reader
     windows = reader.windows(["\n".join(passages)])
-    expected = [
-        token for text in passages for token in reader.tokenizer.encode(text, add_special_tokens=False).ids
-    ]
+    expected = [token for text in passages for token in reader.vocabulary.ids([text])[0]]
     assert [token for window in windows for token in window.ids[1:-1]] == expected
     assert all(2 < len(window.ids) <= engine.encoder.window for window in windows)
 
@@ -65,7 +63,7 @@ def test_a_final_full_stop_is_not_read(engine):
 
 @pytest.mark.parametrize(("fading", "strength"), [(0.05, 2.8), (1, 3 - SecondLook().excuse)])
 def test_a_second_look_undoes_what_padding_takes_but_leaves_a_little_to_context(engine, fading, strength):
-    [marker] = engine.reader.tokenizer.encode("thunder", add_special_tokens=False).ids
+    [[marker]] = engine.reader.vocabulary.ids(["thunder"])
 
     class Distractible:
         """Its one logit is the strength: 3 for the marker, less for each other passage in the window."""

@@ -65,7 +65,7 @@ def test_a_compiled_model_runs_in_torch_without_its_base_model(germs, plain, tmp
     lost = engine.encoder.model_copy(
         update={"base": engine.encoder.base.model_copy(update={"model": "/gone"})}
     )
-    in_torch = Engine(lost, engine.reader.tokenizer, TorchRunner.load(compiled, lost, "cpu", half=False))
+    in_torch = Engine(lost, engine.reader.vocabulary, TorchRunner.load(compiled, lost, "cpu", half=False))
     texts = ["the sunny bus", "the thunder today"]
     assert in_torch.probabilities(texts) == pytest.approx(engine.probabilities(texts), abs=0.02)
 

@@ -53,6 +53,14 @@ def test_a_likely_threat_is_held_at_any_threshold_unless_it_is_quoted_or_reporte
     assert judged([wary], script, ["threat"], review_from="1", hold_from="1")[0][0].action == "review"
 
 
+def test_a_possible_threat_goes_to_review_unless_the_user_raised_the_threshold():
+    script = {"veiled": {"votes": 0.3, "kinds": [0.25, 0, 0]}, "rude": {"votes": 0.3, "kinds": [0.1, 0.3, 0]}}
+    bundle = scripted("binary", without=(), actions={"possible_threat": 0.2})
+    for review, wanted in (("0.35", "review"), ("0.4", "review"), ("0.41", "allow")):
+        verdicts, _ = judged([bundle], script, script, review_from=review)
+        assert [verdict.action for verdict in verdicts] == [wanted, "allow"]
+
+
 def test_a_stronger_passage_does_not_hide_a_threat():
     slur = {"votes": 0.95, "kinds": [0.1, 0.9, 0.1], "stance": 0.9}
     script = {"slur\nthreat": slur, "slur": slur, "threat": {"votes": 0.9, "kinds": [0.9, 0.1, 0.1]}}

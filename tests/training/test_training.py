@@ -59,7 +59,7 @@ def test_memes_for_reporting_are_in_neither_part(tmp_path):
     memes = load_items(
         [tiny.write_exist(tmp_path / "memes.json", tiny.exist_rows(200, memes=True))], Reading()
     )
-    parts = split(load_recipe("exist"), memes)
+    parts = split(tiny.shrunk("exist", None), memes)
     training, validation = parts.training, parts.validation
     assert len(training) + len(validation) == 160
     assert all(int(item.post.id) % 5 for item in [*training, *validation])
@@ -84,15 +84,6 @@ def test_a_buried_post_knows_which_passages_are_its_own(base, items):
     assert all([text] == own for text, own in buried)
 
 
-def test_the_one_sentence_on_women_is_also_shown_alone_with_its_posts_votes(base, items):
-    fit = tiny.shrunk("germs", base, filler=0, crops=1).encoders["main"]
-    harmless, *_, sexist = make_examples(items[:4], TASKS, RECIPE)
-    texts = ["Na ja.\nFrauen eben.", "Frauen eben.\nSagt meine Frau."]
-    shown = list(epoch_of([harmless, *(replace(sexist, text=text) for text in texts)], fit, random.Random(0)))
-    assert [example.text for example in shown[1:]] == [texts[0], "Frauen eben.", texts[1]]
-    assert shown[2].votes == sexist.votes
-
-
 def test_data_larger_than_a_block_is_all_seen_and_only_a_limited_part_is_held_out(base, items, monkeypatch):
     monkeypatch.setattr(fitting, "BLOCK", 30)
     monkeypatch.setattr(split_module, "MOST_HELD_OUT", 8)
@@ -108,7 +99,7 @@ def test_data_larger_than_a_block_is_all_seen_and_only_a_limited_part_is_held_ou
 def test_an_interrupted_fit_resumes_and_ends_with_the_same_weights(
     base, items, tmp_path, monkeypatch, capsys
 ):
-    fit = tiny.shrunk("germs", base, epochs=1, dropout=0.1, crops=0.5).encoders["main"]
+    fit = tiny.shrunk("germs", base, epochs=1, dropout=0.1, typos=0.5).encoders["main"]
     tasks = {stage: TASKS[stage] for stage in fit.stages}
     examples = make_examples(items, tasks, RECIPE)
     monkeypatch.setattr(fitting, "SAVE_EVERY", 0)
@@ -145,9 +136,14 @@ def test_averaging_halves_the_way_between_two_fits_and_matches_annotators_by_nam
         return Encoder(name="main", base=Base(model="none"), window=16, stages=[stage]), tensors
 
     new, old = fit("bc", [0.0, 2.0, 4.0]), fit("ab", [10.0, 20.0, 30.0])
-    mean = average(*new, *old)
-    merged, *parts = (each["q.lora_up"] @ each["q.lora_down"] for each in (mean, new[1], old[1]))
-    torch.testing.assert_close(merged, sum(parts) / 2)
+    mean = average(new[0], [new, old])
+    merged, *parts = (
+        each["q.lora_up"].float() @ each["q.lora_down"].float() for each in (mean, new[1], old[1])
+    )
+    u, sizes, v = torch.linalg.svd(sum(parts) / 2)
+    torch.testing.assert_close(
+        merged, u[:, :2] * sizes[:2] @ v[:2], atol=0.01, rtol=0
+    )  # the nearest of rank 2
     assert mean["heads.votes.bias"].tolist() == [5, 16, 7]
 
 
@@ -166,7 +162,7 @@ def test_unlabelled_posts_are_not_silently_left_unused(base, germs, items, tmp_p
 def test_a_checkpoint_belongs_to_its_annotators_too(items):
     examples = list(make_examples(items, TASKS, RECIPE))
     nameless = [replace(x, votes=[vote._replace(annotator=None) for vote in x.votes]) for x in examples]
-    fit = RECIPE.encoders["main"]
+    fit = RECIPE.encoders["german"]
     assert fitting.run_name(fit, examples) != fitting.run_name(fit, nameless)
 
 
@@ -217,7 +213,7 @@ def test_thresholds_are_fitted_to_a_recipes_goals(base, tmp_path, monkeypatch):
                 item.post.text, "de", part, item.share, item.soft["kinds"], not item.share, not item.share
             )
 
-    monkeypatch.setattr(sources, "written", rows)
+    monkeypatch.setattr(sources, "written", lambda name: rows())
     changes = {"sources": {"written": Showings()}, "goals": Goals(ordinary_flagged=0.02)}
     recipe = tiny.shrunk("open", base).model_copy(update=changes)
     manifest = train(recipe, [], [], tmp_path / "out", tmp_path).manifest

@@ -70,7 +70,7 @@ def _gate_encoder(voted: Sequence[HeldOut], encoder: str, manifest: Manifest, ga
     return with_gate(next((band for band in bands if loss(band) <= allowed), bands[0]))
 
 
-def figures(voted: Sequence[HeldOut], ordinary: HeldOut | None, manifest: Manifest) -> dict[str, float]:
+def figures(voted: Sequence[HeldOut], manifest: Manifest) -> dict[str, float]:
     found: dict[str, float] = {}
     for held in voted:
         own, scores = {}, held.scores(manifest)
@@ -81,8 +81,5 @@ def figures(voted: Sequence[HeldOut], ordinary: HeldOut | None, manifest: Manife
             caught = moderation.catch(scores >= getattr(manifest.actions, action), held.shares)
             own |= {f"{action}.{name}": value for name, value in caught.items() if value is not None}
         found |= {held.scheme.own_name(name, held.source): value for name, value in own.items()}
-        found |= goals.figures(held, scores >= manifest.actions.review)
-    for name, posts in (("voted", voted[0]), ("ordinary", ordinary)):
-        if posts and SCREEN in posts.bundle.stages:
-            found |= {f"screen.{name}.{key}": x for key, x in screening.figures(posts, manifest).items()}
+        found |= goals.figures(held, goals.flagged_by(held, manifest))
     return {name: round(float(value), 4) for name, value in found.items()}

@@ -37,9 +37,11 @@ def best_device() -> tuple[torch.device, bool]:
 
 def run_name(fit: Fit, examples: Sequence[Example]) -> str:
     """Changes with the recipe and the data, so that a checkpoint never resumes another run."""
-    digest = hashlib.sha256(fit.model_dump_json(exclude={"pooling": {"second_look", "slice"}}).encode())
+    left_out = {"pooling": {"second_look", "slice"}, "start": {"bundle", "average"}}
+    digest = hashlib.sha256(fit.model_dump_json(exclude=left_out).encode())
     if fit.start:
-        digest.update(Bundle.read(fit.start.bundle).digest.encode())
+        encoders = Bundle.read(fit.start.bundle).manifest.encoders
+        digest.update("".join(each.sha256 for each in encoders if each.name == fit.start.encoder).encode())
     for example in examples:
         digest.update(repr(astuple(example)).encode())
     return digest.hexdigest()[:12]

@@ -1,7 +1,6 @@
 """`make gpu-check`: the CUDA path, on a base-size encoder with random weights. It needs no network."""
 
 import argparse
-import copy
 import random
 import string
 import sys
@@ -80,7 +79,7 @@ def check(folder: Path, device: str, posts: int, layers: int = 12, size: int = 7
     """With the device `cpu`, all but the graphs and the speed's target: that is how the tests run it."""
     torch.manual_seed(0)
     rng, base = random.Random(0), _random_base(folder / "base", layers, size)
-    fit = Fit(base=base, stages={VOTES: 1}, epochs=1, filler=0, typos=0, harmless=0, crops=0, dropout=0)
+    fit = Fit(base=base, stages={VOTES: 1}, epochs=1, filler=0, typos=0, dropout=0)
     examples = [
         Example(text, "", at % 2, {VOTES: Target([1 - at % 2, at % 2])}, [])
         for at, text in enumerate(_texts(640, rng))
@@ -89,11 +88,11 @@ def check(folder: Path, device: str, posts: int, layers: int = 12, size: int = 7
     learner = Learner(encoder := plan_encoder("check", fit, tasks, examples), fit, tasks, examples)
     fit_encoder(learner, examples, folder / "checkpoint")
     save_file(learner.export(), folder / encoder.weights)
-    network, tokenizer = load_network(encoder, folder)
+    network, vocabulary = load_network(encoder, folder)
     save_merged(network, folder)
 
     probes = _texts(64, rng)
-    wanted = Engine(encoder, copy.deepcopy(tokenizer), TorchRunner(network)).probabilities(probes)
+    wanted = Engine(encoder, vocabulary, TorchRunner(network)).probabilities(probes)
     gap = wanted[1::2, 1].mean() - wanted[::2, 1].mean()
     yield f"training: marked posts score {gap:.3f} above the others after 40 steps", bool(gap > 0.02)
 
@@ -106,7 +105,7 @@ def check(folder: Path, device: str, posts: int, layers: int = 12, size: int = 7
         lambda: GraphRunner(runner(True), encoder.window),
     ]
     for start in starts[: 3 if device == "cuda" else 2]:
-        engine = Engine(encoder, copy.deepcopy(tokenizer), start())
+        engine = Engine(encoder, vocabulary, start())
         change = np.abs(engine.probabilities(probes) - wanted).max()
         yield f"{engine.runner.name}: {change:.4f} off fp32 on the CPU", bool(change <= AGREEMENT)
 

@@ -1,11 +1,13 @@
 """What the fitted encoders say of held-out posts, kept so that thresholds can be tried at no cost."""
 
 import asyncio
+import copy
 import hashlib
 import sys
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from itertools import compress
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from safetensors.numpy import load_file, save_file
@@ -25,6 +27,8 @@ from jurystream_engine.network import load_network
 from jurystream_engine.torch_runners import TorchRunner
 from jurystream_training.examples import encoder_text
 from jurystream_training.fitting import best_device
+from jurystream_training.recipe import VARIANT
+from jurystream_training.split import fold_of
 
 CHUNK = 512
 Found = TypeVar("Found")
@@ -42,15 +46,13 @@ class Fitted:
         self.bundle = bundle
 
     async def infer(self, model: str, texts: Sequence[str]) -> Readout:
-        encoder = self.bundle.encoders[model]
-        if model in self.bundle.ngram_models:
-            return self.bundle.ngram_models[model].read(texts)
+        encoder = self.bundle.models[model]
         digest = hashlib.sha256(repr((encoder.fingerprint, texts)).encode()).hexdigest()[:12]
         kept = self.bundle.path / f"{encoder.name}-{digest}.readout"
         if not kept.exists():
-            network, tokenizer = load_network(encoder, self.bundle.path)
+            network, vocabulary = load_network(encoder, self.bundle.path)
             device, bfloat16 = best_device()
-            engine = Engine(encoder, tokenizer, TorchRunner(network, device.type, half=bfloat16))
+            engine = Engine(encoder, vocabulary, TorchRunner(network, device.type, half=bfloat16))
             title = f"{encoder.name}: scoring {len(texts)} posts"
             starts = tqdm(range(0, len(texts), CHUNK), title, file=sys.stderr, mininterval=10)
             readout = Readout.join([engine.read(texts[start : start + CHUNK]) for start in starts])
@@ -60,9 +62,12 @@ class Fitted:
 
 
 class HeldOut:
-    """Posts of one source, which every encoder has read. Each question names the manifest to try."""
+    """Posts of one source, which every encoder has read. Each question names the manifest to try.
 
-    def __init__(self, bundle: Bundle, items: Sequence[Item]) -> None:
+    `folds` are the fits that the bundle was made of. A post is read by the one that never saw it.
+    """
+
+    def __init__(self, bundle: Bundle, items: Sequence[Item], folds: Sequence[Bundle] = ()) -> None:
         self.bundle, self.items = bundle, items
         self.source: Source = items[0].source
         self.scheme = SCHEMES[bundle.manifest.scheme]
@@ -70,10 +75,44 @@ class HeldOut:
         self.shares = np.array([item.share for item in items], float)  # NaN for a post with no votes
         self.langs = np.array([item.post.lang for item in items])
         self.fitted = Fitted(bundle)
-        for model in bundle.encoders:
-            readout = asyncio.run(self.fitted.infer(model, [case.text for case in self.cases]))
-            for case, logits, evidence in zip(self.cases, readout.logits, readout.evidence, strict=True):
-                case.readouts[model] = logits, evidence
+        for model, encoder in bundle.models.items():
+            readers = [
+                (fold, name)
+                for fold in folds
+                for name, each in fold.models.items()
+                if each.name == encoder.name
+            ] or [(bundle, model)]
+            places = [fold_of(item, len(readers)) for item in items]
+            for place, reader in enumerate(readers):
+                self._read(
+                    model, *reader, [case for case, at in zip(self.cases, places, strict=True) if at == place]
+                )
+
+    def add(self, bundle: Bundle) -> None:
+        """Take up the same bundle with further encoders."""
+        known, self.bundle = self.bundle.models, bundle
+        for model in bundle.models.keys() - known.keys():
+            self._read(model, bundle, model, self.cases)
+
+    def _read(self, model: str, reader: Bundle, its_model: str, cases: Sequence[Case]) -> None:
+        """A fold still has both of two rival stages, of which the bundle kept one."""
+        if not cases:
+            return
+        readout = asyncio.run(Fitted(reader).infer(its_model, [case.text for case in cases]))
+        parts, choices = (
+            reader.models[its_model].split(readout.logits),
+            self.bundle.manifest.provenance.choices,
+        )
+        parts |= {name.removesuffix(VARIANT): parts[name] for name in choices if name in parts}
+        kept = np.concatenate([parts[stage.name] for stage in self.bundle.models[model].stages], -1)
+        for case, logits, evidence in zip(cases, kept, readout.evidence, strict=True):
+            case.readouts[model] = logits, evidence
+
+    def part(self, wanted: Sequence[bool]) -> Self:
+        part = copy.copy(self)
+        part.items, part.cases = list(compress(self.items, wanted)), list(compress(self.cases, wanted))
+        part.shares, part.langs = self.shares[np.array(wanted, bool)], self.langs[np.array(wanted, bool)]
+        return part
 
     def run(
         self, ask: Callable[[list[Case], Stages], Awaitable[Found]], manifest: Manifest, screen: bool = False

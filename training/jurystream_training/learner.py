@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from jurystream.model.bundle import Bundle
-from jurystream.model.manifest import Base, Encoder, Stage
+from jurystream.model.manifest import Encoder, Stage
 from jurystream.schemes.binary import KINDS
 from jurystream.schemes.item import Task
 from jurystream_engine.network import Network, load_base
@@ -87,10 +87,9 @@ def plan_encoder(name: str, fit: Fit, tasks: dict[str, Task], examples: Sequence
 class Learner(nn.Module):
     def __init__(self, encoder: Encoder, fit: Fit, tasks: dict[str, Task], examples: Sequence[Example]):
         super().__init__()
-        assert isinstance(fit.base, Base)
-        backbone, tokenizer = load_base(fit.base, fit.dropout)
+        backbone, vocabulary = load_base(fit.base, fit.dropout)
         self.encoder, self.fit, self.tasks = encoder, fit, tasks
-        self.reader = Reader(tokenizer, encoder)
+        self.reader = Reader(vocabulary, encoder)
         if fit.rank:
             _adapt(backbone, fit)
         self.network = Network(backbone, encoder, fit.dropout)
@@ -101,6 +100,8 @@ class Learner(nn.Module):
             for name, target in example.targets.items():
                 totals[name] += target.shares
         for stage in encoder.stages:
+            if not counts[stage.name]:
+                raise TrainingError(f"a fold has no rows for the stage {stage.name}: give more data")
             prior = torch.from_numpy(totals[stage.name] / counts[stage.name]).float()
             self.network.heads[stage.name] = Head(backbone.config.hidden_size, stage, prior)
         # Rare annotators get a bias, which takes their strictness out of the signal and is then dropped.

@@ -1,15 +1,21 @@
 """Recipes: which stages share which encoder, and how they are fitted."""
 
+import sys
 import tomllib
 from pathlib import Path
+from typing import Any
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, ValidationError, field_validator
 
 from jurystream.errors import JurystreamError, describe
-from jurystream.model.manifest import Actions, Base, Name, Ngrams, Pooling, Share, Strict, Unsure
+from jurystream.model.bundle import Bundle
+from jurystream.model.manifest import Actions, Base, Name, Pooling, Share, Strict, Unsure
 from jurystream.schemes import SCHEMES
+from jurystream.schemes.binary import Binary
 
 SHIPPED = Path(__file__).parent / "recipes"
+VARIANT = "_unsettled"  # a stage's rival, which is fitted on contested rows alone
+RETIRED = ("harmless", "demeaning", "crops")  # keys of the first recipes, for sentences from templates
 
 
 class TrainingError(JurystreamError):
@@ -21,6 +27,9 @@ class Start(Strict):
 
     bundle: str
     encoder: Name
+    average: bool = Field(
+        False, description="Keep the mean of that encoder and the new fit, which forgets less."
+    )
 
 
 class Showings(Strict):
@@ -31,11 +40,24 @@ class Showings(Strict):
     other: NonNegativeFloat = 1
 
 
+class Before(Strict):
+    """A first round on yes-or-no sources. What it leaves unsaid is as in the main round."""
+
+    sources: dict[str, Showings] = Field(min_length=1)
+    stages: dict[str, PositiveFloat] = Field({"votes": 1.0, "kinds": 1.0, "stance": 0.2}, min_length=1)
+    epochs: int = Field(1, ge=1)
+    batch_size: int = Field(32, ge=1)
+    learning_rate: PositiveFloat = 6e-4
+    seed: int = 0
+    average: bool = Field(False, description="Keep the mean of the two rounds.")
+
+
 class Fit(Strict):
     """How one encoder is fitted."""
 
-    base: Base | Ngrams
+    base: Base
     start: Start | None = None
+    before: Before | None = None
     pooling: Pooling = Pooling()
     stages: dict[str, PositiveFloat] = Field(min_length=1, description="Each stage's weight in the loss.")
     window: int = Field(128, ge=16, le=512)
@@ -49,9 +71,6 @@ class Fit(Strict):
     filler: Share = Field(0.25, description="Share of short posts that get harmless sentences around them.")
     whole_filler: bool = Field(False, description="Filler is whole posts, of any language, not sentences.")
     typos: Share = Field(0.1, description="Share of posts that get a typing error.")
-    harmless: Share = Field(0.04, description="Harmless posts added in each epoch, for each real one.")
-    demeaning: Share = Field(0, description="Likewise for put-downs, in English and Spanish.")
-    crops: Share = Field(0.6, description="Share of posts whose one sentence on women is also shown alone.")
     seed: int = 0
 
 
@@ -79,7 +98,11 @@ class Recipe(Strict):
     data: list[str]
     terms: str
     sources: dict[str, Showings] = Field({}, description="Data sets by name, each with its own parts.")
+    unlabelled: dict[str, Showings] = Field({}, description="Sources whose texts a screen also learns on.")
     validation_share: float = Field(0.1, gt=0, lt=1)
+    folds: int | None = Field(
+        None, ge=2, description="Fit this many times, each without one part of the data."
+    )
     held_out_memes: int | None = Field(None, ge=2, description="Skip memes whose id is a multiple of this.")
     actions: Actions = Actions()
     goals: Goals = Goals()
@@ -93,9 +116,47 @@ class Recipe(Strict):
             raise ValueError(f"must be one of {', '.join(SCHEMES)}")
         return scheme
 
+    @property
+    def reads_sources(self) -> bool:
+        return bool(self.sources or self.unlabelled) or any(fit.before for fit in self.encoders.values())
+
+    def first_actions(self) -> Actions:
+        """A recipe that starts from a bundle of its own scheme, and gives no thresholds, takes that one's."""
+        starts = [Bundle.read(fit.start.bundle).manifest for fit in self.encoders.values() if fit.start]
+        inherited = [each.actions for each in starts if each.scheme == self.scheme]
+        return self.actions if "actions" in self.model_fields_set or not inherited else inherited[0]
+
+    def first_round(self, name: str) -> "Recipe":
+        """An encoder's `before`, as a recipe of its own."""
+        fit = self.encoders[name]
+        assert fit.before
+        first = fit.model_copy(
+            update={"before": None} | fit.before.model_dump(exclude={"sources", "average"})
+        )
+        return self.model_copy(
+            update={
+                "scheme": Binary.name,
+                "sources": fit.before.sources,
+                "unlabelled": {},
+                "encoders": {name: first},
+            }
+        )
+
 
 def shipped() -> list[str]:
     return sorted(file.stem for file in SHIPPED.glob("*.toml"))
+
+
+def _merged(shared: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
+    """An encoder's own key replaces the shared one. Its `before`, if it has one, adds to the shared one."""
+    before = shared.get("before", {}) | own["before"] if "before" in own else None
+    return shared | own | {"before": before}
+
+
+def _migrated(name: str, fit: dict[str, Any]) -> dict[str, Any]:
+    if asked := [key for key in RETIRED if fit.get(key)]:
+        print(f"{name}: {', '.join(asked)}: no effect, since no sentences are added", file=sys.stderr)
+    return {key: value for key, value in fit.items() if key not in RETIRED}
 
 
 def load_recipe(name: str) -> Recipe:
@@ -106,7 +167,13 @@ def load_recipe(name: str) -> Recipe:
     try:
         fields = tomllib.loads(path.read_text("utf-8-sig"))
         shared = fields.pop("every_encoder", {})
-        fields["encoders"] = {key: shared | own for key, own in fields.get("encoders", {}).items()}
+        if "before" in shared and not any("before" in own for own in fields.get("encoders", {}).values()):
+            raise ValueError(
+                "every_encoder.before applies to encoders with a `before` of their own, and none has"
+            )
+        fields["encoders"] = {
+            name: _migrated(name, _merged(shared, own)) for name, own in fields.get("encoders", {}).items()
+        }
         return Recipe.model_validate(fields)
     except ValidationError as error:
         raise TrainingError(f"{path}: {describe(error)}") from None

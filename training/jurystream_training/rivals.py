@@ -9,8 +9,7 @@ from jurystream.model.manifest import Manifest
 from jurystream.model.readout import softmax
 from jurystream.schemes.exist.targets import SETTLED
 from jurystream_training.held_out import HeldOut
-
-VARIANT = "_unsettled"
+from jurystream_training.recipe import VARIANT
 
 
 def better_variants(voted: Sequence[HeldOut], manifest: Manifest) -> list[str]:
@@ -27,7 +26,7 @@ def better_variants(voted: Sequence[HeldOut], manifest: Manifest) -> list[str]:
                 if (target := scheme.tasks[plain].target(item)) and target.weight > 0.5:
                     for stage in losses:
                         model = bundle.models_of[stage][0]
-                        logits = bundle.encoders[model].split(case.readouts[model][0])[stage]
+                        logits = bundle.models[model].split(case.readouts[model][0])[stage]
                         losses[stage] -= float(np.log(softmax(logits)) @ target.shares)
         print(
             f"{plain}: log loss {losses[plain]:.1f}, from unsettled rows {losses[variant]:.1f}",

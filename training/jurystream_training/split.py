@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import random
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,7 +13,7 @@ from jurystream.model.text import prepare
 from jurystream.moderation.language import language_code, language_of
 from jurystream.schemes.exist.files import is_held_out_meme
 from jurystream.schemes.item import Item
-from jurystream_training.examples import encoder_text
+from jurystream_training.examples import encoder_text, showings
 from jurystream_training.recipe import Recipe, TrainingError
 from jurystream_training.sources import ORDINARY, read_sources
 
@@ -30,8 +31,16 @@ class Parts:
 
 
 def held_out(item: Item, share: float) -> bool:
+    return _place(item) < share
+
+
+def fold_of(item: Item, folds: int) -> int:
+    return int(_place(item) * folds)
+
+
+def _place(item: Item) -> float:
     """By a hash of the text, so that a post and its copies stay on one side from run to run."""
-    return int.from_bytes(hashlib.sha256(item.post.text.encode()).digest()[:4]) / 2**32 < share
+    return int.from_bytes(hashlib.sha256(item.post.text.encode()).digest()[:4]) / 2**32
 
 
 def set_aside(items: Iterable[Item], share: float) -> tuple[DiskList[Item], list[Item]]:
@@ -83,7 +92,21 @@ def split(
             (parts.unlabelled_held_out if item.share is None else parts.validation).append(item)
     if not items:
         _check_both_labels(parts, len(parts.training) + len(parts.validation))
+    _add_unlabelled(parts, recipe, folders)
     return parts
+
+
+def _add_unlabelled(parts: Parts, recipe: Recipe, folders: Sequence[Path]) -> None:
+    """A draw of the training rows, and the ordinary validation rows. Their labels answer another question."""
+    rng = random.Random(0)
+    for part, item in read_sources(recipe.unlabelled, folders):
+        post = Item(item.post, item.source, recipe.scheme)
+        if item.post.lang not in recipe.languages:
+            continue
+        if part == "training" and rng.random() < showings(item, item.post.text, recipe.unlabelled):
+            parts.unlabelled.put(post)
+        elif part == "validation" and ORDINARY in item.post.meta and encoder_text(post):
+            parts.unlabelled_held_out.append(post)
 
 
 def _check_both_labels(parts: Parts, total: int) -> None:

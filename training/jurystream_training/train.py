@@ -1,16 +1,13 @@
 """From a recipe and its data to a bundle: fit each encoder, choose thresholds, and export."""
 
-import hashlib
-import random
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
-import torch
-from safetensors.torch import load_file, save
+from safetensors.torch import load_file
 
 from jurystream.datasets.disk_list import DiskList
 from jurystream.model.bundle import Bundle
@@ -19,7 +16,6 @@ from jurystream.model.manifest import (
     Encoder,
     Gates,
     Manifest,
-    Ngrams,
     Provenance,
     Unsure,
     later_encoders,
@@ -30,14 +26,19 @@ from jurystream.schemes.scheme import VOTES
 from jurystream.systems import needed_stages, open_bundle
 from jurystream_training import choosing, screening
 from jurystream_training.averaging import average
-from jurystream_training.examples import encoder_text, examples_of, make_examples, showings
-from jurystream_training.fitting import fit_encoder, run_name
+from jurystream_training.encoders import (
+    after_first_round,
+    fit_folds,
+    fit_once,
+    fold_folder,
+    save_weights,
+)
 from jurystream_training.held_out import HeldOut, but
-from jurystream_training.learner import Learner, plan_encoder
-from jurystream_training.ngram_fitting import fit_ngrams
-from jurystream_training.recipe import Recipe, TrainingError
-from jurystream_training.rivals import VARIANT, better_variants, final_names
-from jurystream_training.split import Parts, split, write_tests
+from jurystream_training.recipe import VARIANT, Recipe, TrainingError
+from jurystream_training.rivals import better_variants, final_names
+from jurystream_training.split import split, write_tests
+
+MOST_OUT_OF_FOLD = 30_000  # posts, since they are held in memory
 
 
 def train(
@@ -51,6 +52,8 @@ def train(
 ) -> Bundle:
     """With `keep`, fit on all the data, average with that bundle, and take its thresholds and screen."""
     _check(recipe, out, keep)
+    if not items and not recipe.sources:
+        raise TrainingError("no posts with votes were given: name their file as --data")
     if items and recipe.goals.ordinary_flagged:
         raise TrainingError(
             "goals.ordinary_flagged is fitted on the sources alone: for your own votes, use `own`"
@@ -65,31 +68,37 @@ def train(
     work.mkdir(parents=True, exist_ok=True)
     out.mkdir(parents=True, exist_ok=True)
     write_tests(parts.test, work / "test")
-    encoders = [
-        _fit(recipe, name, chain(parts.training, parts.validation if keep else []), work)
-        for name in recipe.encoders
-        if name != screen
-    ]
+    names = [name for name in recipe.encoders if name != screen]
+    for name in names:
+        recipe = after_first_round(recipe, name, work, folders)
+    everything = DiskList(chain(parts.training, parts.validation)) if keep or recipe.folds else parts.training
     if keep:
-        return _with_choices_of(keep, recipe, encoders, work, out)
+        encoders = [fit_once(recipe, name, everything, work / "refit") for name in names]
+        return _with_choices_of(keep, recipe, encoders, work / "refit", out)
 
-    manifest = _manifest(recipe, encoders)
-    winners = []
+    encoders, folds = _fit_all(recipe, names, everything, work)
+    own = (
+        item for item in parts.training if not (items and item.origin)
+    )  # where there are votes, only they count
+    unseen = [*islice(own, MOST_OUT_OF_FOLD if recipe.folds else 0), *parts.validation]
+    manifest, winners = _manifest(recipe, encoders), []
     if any(stage.endswith(VARIANT) for fit in recipe.encoders.values() for stage in fit.stages):
-        winners = better_variants(_by_source(Bundle(work, manifest), parts.validation), manifest)
+        winners = better_variants(_by_source(Bundle(work, manifest), unseen, folds), manifest)
     manifest = _manifest(recipe, _export(encoders, winners, work, work / "final"), winners)
     bundle = Bundle(work / "final", manifest)
-    voted, ordinary = _by_source(bundle, parts.validation), None
+    voted, screened = _by_source(bundle, unseen, folds), {}
     manifest = choosing.choose(recipe, voted, manifest)
     if screen:
-        fitted = _fit_screen(recipe, screen, parts, replace(bundle, manifest=manifest))
+        fitted = screening.fit_screen(recipe, screen, parts, replace(bundle, manifest=manifest), voted[0])
         bundle = replace(bundle, manifest=but(manifest, encoders=[*manifest.encoders, fitted]))
-        voted = _by_source(bundle, parts.validation)
         ordinary = HeldOut(bundle, parts.unlabelled_held_out) if parts.unlabelled_held_out else None
-        manifest = choosing.choose_screen(recipe, voted[0], ordinary, bundle.manifest)
+        checking = voted[0].part(screening.in_validation(voted[0], parts))
+        checking.add(bundle)
+        manifest = choosing.choose_screen(recipe, checking, ordinary, bundle.manifest)
+        screened = screening.figures({"voted": checking, "ordinary": ordinary}, manifest)
     for encoder in manifest.encoders:
         (out / encoder.weights).write_bytes(bundle.weights_of(encoder))
-    provenance = but(manifest.provenance, validation=choosing.figures(voted, ordinary, manifest))
+    provenance = but(manifest.provenance, validation=choosing.figures(voted, manifest) | screened)
     Bundle(out, but(manifest, provenance=provenance)).write()
     return open_bundle(out)
 
@@ -103,10 +112,12 @@ def _check(recipe: Recipe, out: Path, keep: Bundle | None) -> None:
         raise TrainingError(f"this {scheme.name} recipe needs the stage {min(missing)}")
     for name, fit in recipe.encoders.items():
         screens = [stage.startswith(SCREEN) for stage in fit.stages]
-        if (any(screens) or isinstance(fit.base, Ngrams)) and not (all(screens) and SCREEN in fit.stages):
-            raise TrainingError(
-                f"{name}: the screen needs an encoder of its own, and n-grams are for it alone"
-            )
+        if any(screens) and not (all(screens) and SCREEN in fit.stages):
+            raise TrainingError(f"{name}: the screen needs an encoder of its own")
+        if fit.before and any(screens):
+            raise TrainingError(f"{name}: a screen has no first round: leave out `before`")
+        if fit.before and recipe.folds and (both := fit.before.sources.keys() & recipe.sources.keys()):
+            raise TrainingError(f"{name}: the first round learns {min(both)}, so no fold can leave that out")
     if keep and keep.stages.keys() != {stage.removesuffix(VARIANT) for stage in stages}:
         raise TrainingError(
             f"{keep.path} has other stages than the recipe, so its thresholds don't apply: "
@@ -114,43 +125,28 @@ def _check(recipe: Recipe, out: Path, keep: Bundle | None) -> None:
         )
     bases = {name: fit.base for name, fit in recipe.encoders.items()}
     if keep and {encoder.name: encoder.base for encoder in keep.manifest.encoders} != bases:
-        raise TrainingError(f"{keep.path} has other encoders than the recipe, so the two cannot be averaged")
+        raise TrainingError(
+            f"{keep.path} has other encoders than the recipe, so the two cannot be averaged: "
+            "give the recipe that it was fitted with"
+        )
     if keep and keep.path == out.resolve():
         raise TrainingError(f"a refit would overwrite {keep.path}: give another folder as --out")
     if out.is_file():
         raise TrainingError(f"{out} is a file, and a bundle is a folder")
 
 
-def _fit(recipe: Recipe, name: str, items: Iterable[Item], work: Path) -> Encoder:
-    fit = recipe.encoders[name]
-    tasks = {stage: SCHEMES[recipe.scheme].tasks[stage] for stage in fit.stages}
-    examples = make_examples(items, tasks, recipe)
-    torch.manual_seed(fit.seed)
-    learner = Learner(plan_encoder(name, fit, tasks, examples), fit, tasks, examples)
-    fit_encoder(learner, examples, work / f"{name}-{run_name(fit, examples)}.checkpoint")
-    return _save(learner.encoder, learner.export(), work)
-
-
-def _fit_screen(recipe: Recipe, name: str, parts: Parts, teacher: Bundle) -> Encoder:
-    """A transformer learns from the teacher only where there are no votes. N-grams always do."""
-    fit = recipe.encoders[name]
-    if not isinstance(fit.base, Ngrams):
-        labelled = (item for item, _ in screening.model_labelled(parts.unlabelled, teacher))
-        return _fit(recipe, name, chain(parts.training, labelled), teacher.path)
-    tasks = {stage: SCHEMES[recipe.scheme].tasks[stage] for stage in fit.stages}
-    rng = random.Random(fit.seed)
-    drawn = (
-        item for item in parts.training if rng.random() < fit.epochs * showings(item, item.post.text, recipe)
-    )
-    posts = DiskList(item for item in chain(drawn, parts.unlabelled) if encoder_text(item))
-    examples = [
-        replace(example, own=range(at, at + 1))
-        for item, at in screening.model_labelled(posts, teacher)
-        for example in examples_of([item], tasks, recipe)
+def _fit_all(
+    recipe: Recipe, names: Sequence[str], items: Sequence[Item], work: Path
+) -> tuple[list[Encoder], list[Bundle]]:
+    """The encoders, and a bundle for each fold. With no folds, the one fit stands in for them."""
+    if not recipe.folds:
+        encoders = [fit_once(recipe, name, items, work) for name in names]
+        return encoders, [Bundle(work, _manifest(recipe, encoders))]
+    merged, folds = zip(*(fit_folds(recipe, name, items, work) for name in names), strict=True)
+    return list(merged), [
+        Bundle(fold_folder(work, fold), _manifest(recipe, list(encoders)))
+        for fold, encoders in enumerate(zip(*folds, strict=True))
     ]
-    return _save(
-        plan_encoder(name, fit, tasks, examples), fit_ngrams(fit.base, examples, tasks), teacher.path
-    )
 
 
 def _with_choices_of(keep: Bundle, recipe: Recipe, encoders: list[Encoder], work: Path, out: Path) -> Bundle:
@@ -160,8 +156,8 @@ def _with_choices_of(keep: Bundle, recipe: Recipe, encoders: list[Encoder], work
         encoder = next((each for each in fitted if each.name == old.name), old)
         tensors = load_file(keep.path / old.weights)
         if encoder is not old:
-            tensors = average(encoder, load_file(out / encoder.weights), old, tensors)
-        final.append(_save(encoder, tensors, out))
+            tensors = average(encoder, [(encoder, load_file(out / encoder.weights)), (old, tensors)])
+        final.append(save_weights(encoder, tensors, out))
     chosen = {
         name: getattr(keep.manifest, name) for name in ("calibration", "gates", "actions", "parameters")
     }
@@ -169,19 +165,12 @@ def _with_choices_of(keep: Bundle, recipe: Recipe, encoders: list[Encoder], work
     return open_bundle(out)
 
 
-def _by_source(bundle: Bundle, items: Sequence[Item]) -> list[HeldOut]:
+def _by_source(bundle: Bundle, items: Sequence[Item], folds: Sequence[Bundle]) -> list[HeldOut]:
     """Posts whose sources share their stages stay together."""
     scheme, alike = SCHEMES[bundle.manifest.scheme], defaultdict(list)
     for item in items:
         alike[scheme.own_name(VOTES, item.source)].append(item)
-    return [HeldOut(bundle, alike[votes]) for votes in sorted(alike, key=lambda votes: votes != VOTES)]
-
-
-def _save(encoder: Encoder, tensors: Mapping[str, torch.Tensor], folder: Path) -> Encoder:
-    weights = save(dict(tensors))
-    folder.mkdir(exist_ok=True)
-    (folder / encoder.weights).write_bytes(weights)
-    return but(encoder, sha256=hashlib.sha256(weights).hexdigest())
+    return [HeldOut(bundle, alike[votes], folds) for votes in sorted(alike, key=lambda votes: votes != VOTES)]
 
 
 def _export(encoders: Sequence[Encoder], winners: Sequence[str], work: Path, out: Path) -> list[Encoder]:
@@ -196,16 +185,13 @@ def _export(encoders: Sequence[Encoder], winners: Sequence[str], work: Path, out
                 for part in ("weight", "bias"):
                     tensors[f"heads.{names[stage.name]}.{part}"] = heads[f"heads.{stage.name}.{part}"]
             stages = [but(stage, name=names[stage.name]) for stage in kept]
-            exported.append(_save(but(encoder, stages=stages), tensors, out))
+            exported.append(save_weights(but(encoder, stages=stages), tensors, out))
     return exported
 
 
 def _manifest(recipe: Recipe, encoders: list[Encoder], choices: Sequence[str] = ()) -> Manifest:
-    """A recipe that starts from a bundle of its own scheme, and gives no thresholds, takes that one's."""
-    starts = [Bundle.read(fit.start.bundle).manifest for fit in recipe.encoders.values() if fit.start]
-    inherited = [each.actions for each in starts if each.scheme == recipe.scheme]
     return Manifest(
-        actions=recipe.actions if "actions" in recipe.model_fields_set or not inherited else inherited[0],
+        actions=recipe.first_actions(),
         encoders=encoders,
         gates=Gates(unsure={name: recipe.unsure.get(name, Unsure()) for name in later_encoders(encoders)}),
         provenance=Provenance(data=recipe.data, terms=recipe.terms, choices=list(choices)),

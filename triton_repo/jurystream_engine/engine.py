@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
-from tokenizers import Tokenizer
 
 from jurystream.model.bundle import BundleError
 from jurystream.model.manifest import Encoder, SecondLook
 from jurystream.model.readout import Readout, probabilities
 from jurystream_engine.gpu import Device
 from jurystream_engine.runners import Runner, candidates
+from jurystream_engine.vocabulary import Vocabulary
 from jurystream_engine.windows import Reader, Window, by_length, pad
 
 # Probabilities must stay within 0.02 of fp32. A few probes show less than the worst case, hence less here.
@@ -21,9 +21,9 @@ PROBE_TOLERANCE = 0.015
 
 
 class Engine:
-    def __init__(self, encoder: Encoder, tokenizer: Tokenizer, runner: Runner) -> None:
+    def __init__(self, encoder: Encoder, vocabulary: Vocabulary, runner: Runner) -> None:
         self.encoder = encoder
-        self.reader = Reader(tokenizer, encoder)
+        self.reader = Reader(vocabulary, encoder)
         self.pooling = encoder.pooling
         self.runner = runner
 
@@ -32,10 +32,10 @@ class Engine:
         """Try this machine's runners from the fastest down. The check also warms the winner up."""
         about = json.loads((compiled / "encoder.json").read_text())
         encoder = Encoder.model_validate(about["encoder"])
-        tokenizer = Tokenizer.from_file(str(compiled / "tokenizer.json"))
+        vocabulary = Vocabulary.load(compiled)
         for start in candidates(compiled, encoder, threads, device):
             try:
-                engine = cls(encoder, tokenizer, start())
+                engine = cls(encoder, vocabulary, start())
                 change = np.abs(engine.probabilities(about["probes"]) - about["fp32"]).max()
             except RuntimeError as error:
                 print(f"{encoder.name}: a runner failed: {error}", file=sys.stderr)

@@ -31,8 +31,8 @@ PROBES = [
 
 def export(encoder: Encoder, bundle: Bundle, target: Path) -> None:
     bundle.weights_of(encoder)  # fails unless they are the manifest's
-    network, tokenizer = load_network(encoder, bundle.path)
-    reference = Engine(encoder, tokenizer, TorchRunner(network))
+    network, vocabulary = load_network(encoder, bundle.path)
+    reference = Engine(encoder, vocabulary, TorchRunner(network))
     # Any size of 1 in the example would be taken for a constant.
     ids, *rest = map(torch.from_numpy, pad(reference.reader.windows(["a\nb\nc", "d"])))
     example = network.backbone.get_input_embeddings()(ids), *rest
@@ -46,7 +46,7 @@ def export(encoder: Encoder, bundle: Bundle, target: Path) -> None:
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir(parents=True)
     openvino.save_model(model, draft / "network.xml", compress_to_fp16=False)
-    tokenizer.save(str(draft / "tokenizer.json"))
+    vocabulary.save(draft)
     save_merged(network, draft)
     about = {
         "encoder": encoder.model_dump(),

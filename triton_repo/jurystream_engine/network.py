@@ -6,17 +6,17 @@ import numpy as np
 import torch
 import transformers
 from safetensors.torch import load_file, save_file
-from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from jurystream.model.bundle import BundleError
 from jurystream.model.manifest import Base, Encoder
 from jurystream_engine.runners import EMBEDDINGS
+from jurystream_engine.vocabulary import Vocabulary
 
 MERGED = "network.safetensors"
 
 
-def load_base(base: Base, dropout: float = 0.0) -> tuple[transformers.PreTrainedModel, Tokenizer]:
+def load_base(base: Base, dropout: float = 0.0) -> tuple[transformers.PreTrainedModel, Vocabulary]:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     configs = transformers.CONFIG_MAPPING[base.architecture] if base.architecture else transformers.AutoConfig
@@ -33,7 +33,7 @@ def load_base(base: Base, dropout: float = 0.0) -> tuple[transformers.PreTrained
     except (OSError, ValueError) as error:
         raise BundleError(f"could not load the base model {base.model}: {error}") from error
     model.pooler = None
-    return model, tokenizer.backend_tokenizer
+    return model, Vocabulary(tokenizer.backend_tokenizer)
 
 
 class Network(nn.Module):
@@ -61,10 +61,9 @@ class Network(nn.Module):
         return logits, (weights * strengths).sum(-1), weights
 
 
-def load_network(encoder: Encoder, folder: Path) -> tuple[Network, Tokenizer]:
+def load_network(encoder: Encoder, folder: Path) -> tuple[Network, Vocabulary]:
     """The base model with a bundle's weights merged in, ready for inference."""
-    assert isinstance(encoder.base, Base)
-    backbone, tokenizer = load_base(encoder.base)
+    backbone, vocabulary = load_base(encoder.base)
     network = Network(backbone, encoder).eval().requires_grad_(False)
     state, fitted = network.state_dict(), load_file(folder / encoder.weights)
     for name, tensor in fitted.items():
@@ -73,7 +72,7 @@ def load_network(encoder: Encoder, folder: Path) -> tuple[Network, Tokenizer]:
             state[f"{layer}.weight"].addmm_(tensor.float(), fitted[f"{layer}.lora_down"].float())
         elif part != "lora_down":
             state[name].copy_(tensor)
-    return network, tokenizer
+    return network, vocabulary
 
 
 def save_merged(network: Network, folder: Path) -> None:

@@ -44,7 +44,13 @@ class CpuRunner:
             "INFERENCE_NUM_THREADS": threads,
             "ENABLE_CPU_PINNING": False,  # the cores are shared with other models
         }
-        model = import_openvino().Core().compile_model(compiled / "network.xml", "CPU", config)
+        openvino = import_openvino()
+        core, self.weights = openvino.Core(), np.memmap(compiled / "network.bin", mode="c")
+        network = core.read_model(
+            (compiled / "network.xml").read_bytes(), openvino.Tensor(self.weights, True)
+        )
+        model = core.compile_model(network, "CPU", config)
+        self.passes = 0
         self.request = model.create_infer_request()
         # Most of a multilingual model is this table. Mapped, only the rows of tokens that occur take memory.
         self.embeddings = np.load(compiled / EMBEDDINGS, mmap_mode="r")
@@ -52,7 +58,11 @@ class CpuRunner:
 
     def __call__(self, batch: Batch) -> tuple[np.ndarray, ...]:
         embedded = np.asarray(self.embeddings[batch.input_ids], np.float32)
-        return self.request.infer([embedded, *batch[1:]], share_inputs=True).to_tuple()
+        outputs = self.request.infer([embedded, *batch[1:]], share_inputs=True).to_tuple()
+        self.passes += 1
+        if self.passes.bit_count() == 1:  # in its first passes, OpenVINO makes its own copy of the weights
+            self.weights.base.madvise(mmap.MADV_DONTNEED)
+        return outputs
 
 
 def candidates(

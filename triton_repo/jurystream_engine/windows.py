@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 import regex
-from tokenizers import Tokenizer
 
 from jurystream.model.manifest import Encoder
+from jurystream_engine.vocabulary import Vocabulary
 
 SHOUTED = regex.compile(r"\b\p{L}+?\p{Lu}\p{L}*+")
 FINAL_STOP = regex.compile(r"(?<=[^.\n])\.\Z")
@@ -28,21 +28,18 @@ class Batch(NamedTuple):
 
 
 class Reader:
-    def __init__(self, tokenizer: Tokenizer, encoder: Encoder) -> None:
-        tokenizer.no_truncation()
-        tokenizer.no_padding()
-        tokenizer.encode_special_tokens = True  # "[SEP]" in a post is text
-        self.tokenizer = tokenizer
+    def __init__(self, vocabulary: Vocabulary, encoder: Encoder) -> None:
+        self.vocabulary = vocabulary
         self.room = encoder.window - 2
         self.final_stop = encoder.pooling.final_stop
-        self.opening, self.closing = tokenizer.encode("").ids
+        self.opening, self.closing = vocabulary.opening, vocabulary.closing
         self._usual_case = lru_cache(maxsize=50_000)(self._commonest_spelling)
 
     def _commonest_spelling(self, word: str) -> str:
         """Of FRAUEN, Frauen and frauen, the one that the vocabulary knows best."""
 
         def rarity(spelling: str) -> tuple[int, int]:
-            ids = self.tokenizer.encode(spelling, add_special_tokens=False).ids
+            [ids] = self.vocabulary.ids([spelling])
             return len(ids), sum(ids)
 
         return min((word.lower(), word.capitalize(), word), key=rarity)
@@ -55,11 +52,11 @@ class Reader:
         """Every token of every text, in windows of whole passages. Each text has at least one."""
         posts = [(text if self.final_stop else FINAL_STOP.sub("", text)).split("\n") for text in texts]
         lines = [SHOUTED.sub(self._recase, line) for post in posts for line in post]
-        encoded = iter(self.tokenizer.encode_batch_fast(lines, add_special_tokens=False))
+        encoded = iter(self.vocabulary.ids(lines))
         return [
             window
             for index, post in enumerate(posts)
-            for window in self._pack(index, [next(encoded).ids or [self.closing] for _ in post])
+            for window in self._pack(index, [next(encoded) or [self.closing] for _ in post])
         ]
 
     def _pack(self, post: int, passages: list[list[int]]) -> Iterator[Window]:

@@ -1,6 +1,6 @@
 """The data sets that a recipe can name under `sources`."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from jurystream.messages import MAX_TEXT, Post
@@ -10,35 +10,51 @@ from jurystream.schemes.scheme import NO, YES
 from jurystream_training.recipe import TrainingError
 from jurystream_training.sources.published import LONGEST, PUBLISHED
 from jurystream_training.sources.row import Part, Row
-from jurystream_training.sources.written import written
+from jurystream_training.sources.written import WRITTEN, written
 
-WRITTEN = "written"
 ORDINARY = "ordinary"  # marks, in a post's meta, the rows that stand for usual traffic
 
 
-def read_sources(names: Iterable[str], folders: Sequence[Path]) -> Iterator[tuple[Part, Item]]:
+def read_sources(names: Collection[str], folders: Sequence[Path]) -> Iterator[tuple[Part, Item]]:
     """Every row with its part. A text comes once, and is not trained on if any set holds it out."""
+    _check_present(names, folders)
     rows = [(name, row) for name in names for row in _rows(name, folders) if row.text.strip()]
     rows.sort(key=lambda found: found[1].part == "training")
     seen = set()
     for number, (name, row) in enumerate(rows):
         text = " ".join(row.text.lower().split())
-        if row.part != "training" or (text not in seen and (name == WRITTEN or len(row.text) <= LONGEST)):
+        if row.part != "training" or (text not in seen and (name in WRITTEN or len(row.text) <= LONGEST)):
             seen.add(text)
             yield row.part, _item(name, number, row)
 
 
+def _check_present(names: Collection[str], folders: Sequence[Path]) -> None:
+    if unknown := set(names) - {*WRITTEN, *PUBLISHED}:
+        raise TrainingError(f"{min(unknown)} is no source: there are {', '.join([*WRITTEN, *PUBLISHED])}")
+    missing = {
+        PUBLISHED[name].repository: pattern
+        for name in names
+        if name in PUBLISHED
+        for pattern in PUBLISHED[name].files
+        if not _files(pattern, folders)
+    }
+    if missing:
+        raise TrainingError(
+            f"no folder given as --data holds {', '.join(missing.values())}: "
+            f"clone {', '.join(f'github.com/{repository}' for repository in missing)}"
+        )
+
+
+def _files(pattern: str, folders: Sequence[Path]) -> list[Path]:
+    return sorted(file for folder in folders for file in folder.rglob(pattern))
+
+
 def _rows(name: str, folders: Sequence[Path]) -> Iterator[Row]:
-    if name == WRITTEN:
-        yield from written()
+    if name in WRITTEN:
+        yield from written(name)
         return
-    if name not in PUBLISHED:
-        raise TrainingError(f"{name} is no source: there are {', '.join([WRITTEN, *PUBLISHED])}")
     for pattern in PUBLISHED[name].files:
-        if not (found := sorted(file for folder in folders for file in folder.rglob(pattern))):
-            raise TrainingError(
-                f"no folder given as --data holds {pattern}: clone github.com/{PUBLISHED[name].repository}"
-            )
+        found = _files(pattern, folders)
         try:
             yield from PUBLISHED[name].read(found[0])
         except (KeyError, ValueError) as error:

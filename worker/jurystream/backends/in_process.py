@@ -17,7 +17,7 @@ from jurystream.settings.judging import JudgingSettings
 if TYPE_CHECKING:
     from jurystream_engine.engine import Engine
 
-ENGINE_EXTRA = ("openvino", "tokenizers", "torch", "transformers")
+ENGINE_EXTRA = ("openvino", "sentencepiece", "tokenizers", "torch", "transformers")
 
 
 class InProcess:

@@ -55,8 +55,8 @@ def _steps(settings: JudgingSettings, items: Iterable[Item]) -> Iterator[tuple[I
                     step = math.floor(
                         STEPS * verdict.score * route.actions.review / route.deciding.clear_below
                     )
-                if not Scores(full.score or 0, full.kinds).threatens(route.actions):
-                    step = min(step, math.floor(STEPS * (full.score or 0)))
+                if not (scores := Scores(full.score or 0, full.kinds)).threatens(route.actions):
+                    step = min(step, math.floor(round(STEPS * scores.urgency(route.actions), 6)))
                 yield item, verdict, step
 
 

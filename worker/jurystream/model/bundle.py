@@ -9,9 +9,8 @@ from typing import Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from jurystream.errors import JurystreamError, describe
-from jurystream.model.manifest import FORMAT_VERSION, Encoder, Manifest, Ngrams, Stage
+from jurystream.model.manifest import FORMAT_VERSION, Encoder, Manifest, Stage
 from jurystream.model.migration import from_format_1
-from jurystream.model.ngrams import NgramModel
 from jurystream.model.text import TEXT_VERSION
 
 SHIPPED = Path(__file__).parents[1] / "bundles"
@@ -64,29 +63,15 @@ class Bundle:
         return {stage.name: stage for encoder in self.manifest.encoders for stage in encoder.stages}
 
     @cached_property
-    def encoders(self) -> dict[str, Encoder]:
+    def models(self) -> dict[str, Encoder]:
         """All encoders by their model's name, which changes with the weights."""
         return {f"{self.manifest.name}-{e.name}-{e.fingerprint}": e for e in self.manifest.encoders}
-
-    @cached_property
-    def models(self) -> dict[str, Encoder]:
-        """Those that a backend runs: the transformers."""
-        return {name: e for name, e in self.encoders.items() if not isinstance(e.base, Ngrams)}
-
-    @cached_property
-    def ngram_models(self) -> dict[str, NgramModel]:
-        """The others. They cost less than a call to a backend would."""
-        return {
-            name: NgramModel.load(encoder.base, self.weights_of(encoder))
-            for name, encoder in self.encoders.items()
-            if isinstance(encoder.base, Ngrams)
-        }
 
     @cached_property
     def models_of(self) -> dict[str, list[str]]:
         """For each stage, the models that have it, in the order in which they are asked."""
         return {
-            stage: [name for name, encoder in self.encoders.items() if spec in encoder.stages]
+            stage: [name for name, encoder in self.models.items() if spec in encoder.stages]
             for stage, spec in self.stages.items()
         }
 

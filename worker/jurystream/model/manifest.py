@@ -29,13 +29,6 @@ class Base(Strict):
     layers: int | None = Field(None, ge=1, description="Keep only this many layers, from the bottom.")
 
 
-class Ngrams(Strict):
-    """In the place of a pretrained encoder: a table of weights for hashed runs of characters."""
-
-    ngrams: list[Annotated[int, Field(ge=1, le=12)]] = Field(min_length=1, description="Their lengths.")
-    bits: int = Field(18, ge=8, le=24, description="The table has 2 ** bits rows.")
-
-
 class SecondLook(Strict):
     """Which passages are read again alone, so that padding cannot hide them. Strengths are log odds."""
 
@@ -76,7 +69,7 @@ class Stage(Strict):
 
 class Encoder(Strict):
     name: Name
-    base: Base | Ngrams
+    base: Base
     window: int = Field(ge=16, description="Tokens in one pass. A longer post takes several.")
     pooling: Pooling = Pooling()
     stages: list[Stage] = Field(min_length=1)
@@ -125,6 +118,9 @@ class Gates(Strict):
 class Actions(Strict):
     review: Share = Field(0.4, description="The score from which a post goes to review.")
     hold: Share = Field(0.8, description="The score from which it is held.")
+    possible_threat: Share = Field(
+        1, description="The chance of a threat from which it goes to review, unless a user raises `review`."
+    )
     likely_threat: Share = Field(0.5, description="The chance of a threat from which it is never allowed.")
     threat: Share = Field(0.5, description="The chance of a threat from which it is held, at any score.")
     own_words: Share = Field(0.5, description="No hold unless it is likelier that the author means it.")

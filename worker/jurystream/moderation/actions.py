@@ -37,6 +37,11 @@ class Scores(NamedTuple):
     def threatens(self, actions: Actions) -> bool:
         return self.kinds is not None and self.kinds[THREAT] >= min(actions.likely_threat, actions.threat)
 
+    def urgency(self, actions: Actions) -> float:
+        """What the review threshold is held against: the score, or just enough for a possible threat."""
+        possible = self.kinds is not None and self.kinds[THREAT] >= actions.possible_threat
+        return max(self.score, actions.review * possible)
+
     def grave(self, actions: Actions) -> bool:
         return self.score >= actions.hold or (self.kinds is not None and self.kinds[THREAT] >= actions.threat)
 
@@ -54,7 +59,7 @@ async def decide(posts: Sequence[ReadPost], cases: Sequence[Case], stages: Stage
     held = await _for_own_words({row: (posts[row], cases[row]) for row in grave}, stages)
     decisions = []
     for row, (post, case, scores) in enumerate(zip(posts, cases, found, strict=True)):
-        if scores.score < post.actions.review and not scores.threatens(post.actions):
+        if scores.urgency(post.actions) < post.actions.review and not scores.threatens(post.actions):
             decisions.append(Decision(*scores, "allow", None))
             continue
         start, end = post.prepared.span(*(post.prepared.passages[at] for at in stages.evidence(case)))

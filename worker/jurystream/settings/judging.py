@@ -76,4 +76,5 @@ class JudgingSettings(Group):
         hold = self.hold_from.get(lang, self.hold_from.get("*", usual.hold))
         if review > hold:
             raise SettingsError(f"for {lang}, review_from ({review}) is above hold_from ({hold})")
-        return usual.model_copy(update={"review": review, "hold": hold})
+        possible = usual.possible_threat if review <= usual.review else 1
+        return usual.model_copy(update={"review": review, "hold": hold, "possible_threat": possible})

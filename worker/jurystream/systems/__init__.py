@@ -61,7 +61,6 @@ def open_bundle(name: str | Path) -> Bundle:
     bundle = Bundle.read(name)
     if fault := _stage_fault(bundle) or _parameter_fault(bundle.manifest):
         raise BundleError(f"{bundle.path / MANIFEST}: {fault}")
-    _ = bundle.ngram_models  # their weights are read here, and not on the first post
     return bundle
 
 

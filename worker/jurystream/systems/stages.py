@@ -125,7 +125,7 @@ class Stages:
         heads = await self._one_encoder(first, stage, cases)
         votes = self.scheme.own_name(VOTES, self.source)
         for model in later[: later.index(before) if before in later else None]:
-            unsure = self.bundle.manifest.gates.unsure[name := self.bundle.encoders[model].name]
+            unsure = self.bundle.manifest.gates.unsure[name := self.bundle.models[model].name]
             scores = 1 - (heads if stage == votes else await self._ensemble(votes, cases, model))[:, 0, 0]
             if len(rows := np.flatnonzero((unsure.above <= scores) & (scores <= unsure.below))):
                 asked = [cases[row] for row in rows.tolist()]
@@ -135,13 +135,9 @@ class Stages:
         return heads
 
     async def _one_encoder(self, model: str, stage: str, cases: Sequence[Case]) -> np.ndarray:
-        encoder, spec = self.bundle.encoders[model], self.bundle.stages[stage]
+        encoder, spec = self.bundle.models[model], self.bundle.stages[stage]
         if new := [case for case in cases if model not in case.readouts]:
-            texts = [case.text for case in new]
-            if model in self.bundle.models:
-                readout = await read_whole(self.infer, model, texts, encoder.pooling)
-            else:
-                readout = self.bundle.ngram_models[model].read(texts)
+            readout = await read_whole(self.infer, model, [case.text for case in new], encoder.pooling)
             for case, logits, evidence in zip(new, readout.logits, readout.evidence, strict=True):
                 case.readouts[model] = logits, evidence
         logits = encoder.split(np.array([case.readouts[model][0] for case in cases]))[stage]

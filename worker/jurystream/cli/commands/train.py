@@ -13,7 +13,7 @@ from jurystream_training.train import train
 
 def run(args: Namespace, settings: Settings) -> None:
     recipe = load_recipe(args.recipe)
-    folders = [path for path in args.data if recipe.sources and path.is_dir()]
+    folders = [path for path in args.data if recipe.reads_sources and path.is_dir()]
     items = load_items([path for path in args.data if path not in folders], args.reading, args.targets)
     ordinary: Iterable[Item] = []
     if args.unlabelled:

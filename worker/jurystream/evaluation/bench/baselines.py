@@ -56,7 +56,8 @@ def papers_way(
 
     if threads:
         torch.set_num_threads(threads)
-    backbone, tokenizer = load_base(base)
+    backbone, vocabulary = load_base(base)
+    tokenizer = vocabulary.tokenizer
     padded = transformers.PreTrainedTokenizerFast(
         tokenizer_object=tokenizer, pad_token=tokenizer.id_to_token(backbone.config.pad_token_id or 0)
     )

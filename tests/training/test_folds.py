@@ -1,0 +1,104 @@
+"""Folds, and a first round on other data."""
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from jurystream.datasets.read import Reading, load_items
+from jurystream.moderation.moderator import Moderator
+from jurystream.systems import systems_of
+from jurystream_training import encoders, held_out, sources
+from jurystream_training.examples import encoder_text
+from jurystream_training.recipe import Before, Showings, TrainingError, load_recipe
+from jurystream_training.sources.row import Row
+from jurystream_training.train import train
+from tests import tiny
+
+
+def test_thresholds_come_from_every_post_as_read_by_a_fold_that_never_saw_it(
+    base, plain, tmp_path, monkeypatch
+):
+    seen, read = {}, {}
+    fit_encoder, infer = encoders.fit_encoder, held_out.Fitted.infer
+
+    def fitting(learner, examples, checkpoint):
+        seen[checkpoint.parent.name, learner.encoder.name] = {example.text for example in examples}
+        fit_encoder(learner, examples, checkpoint)
+
+    def reading(self, model, texts):
+        read.setdefault((self.bundle.path.name, self.bundle.models[model].name), set()).update(texts)
+        return infer(self, model, texts)
+
+    monkeypatch.setattr(encoders, "fit_encoder", fitting)
+    monkeypatch.setattr(held_out.Fitted, "infer", reading)
+    items = load_items([tiny.write_lines(tmp_path / "train.jsonl", tiny.germs_rows(200))], Reading())
+    recipe = tiny.shrunk("germs", base, whole=True, filler=0, epochs=4)
+    bundle = train(recipe, items, [], tmp_path / "out", tmp_path)
+
+    folds = [key for key in seen if key[0].startswith("fold-")]
+    assert len(folds) == 3 * 2
+    for fold in folds:
+        assert not seen[fold] & read[fold]
+        assert seen[fold] | read[fold] == {encoder_text(item) for item in items}
+    assert read["final", "screen"].isdisjoint(seen["final", "screen"])
+    assert list(bundle.manifest.gates.unsure) == ["multilingual"]
+    with Moderator([bundle.path], cache_dir=plain.cache_dir) as moderator:  # the mean of the folds
+        calm, angry = moderator.judge(["the sunny bus.", "the thunder bus."])
+    assert (calm.labels["bin_maj"], angry.labels["bin_maj"]) == (False, True)
+
+
+def test_the_whole_exist_recipe_gives_a_screen_and_every_system(base, tmp_path):
+    bundle = tiny.fit_bundle("exist", base, tmp_path, whole=True, epochs=1, filler=0)
+    assert systems_of(bundle) == ["jury", "uned-1", "uned-2", "uned-3"]
+    assert [encoder.name for encoder in bundle.manifest.encoders] == ["small", "base", "screen"]
+    assert {"jury.task6_soft", "screen.ordinary.cleared"} <= bundle.manifest.provenance.validation.keys()
+
+
+def test_a_first_round_reads_its_sources_in_the_recipes_languages_and_the_fit_goes_on_from_it(
+    base, tmp_path, monkeypatch, capsys
+):
+    def rows(name):
+        for item in tiny.deciding_items(120):
+            part = "validation" if int(item.post.id) < 30 else "training"
+            yield Row(f"{item.post.text} {item.post.id}", item.post.lang, part, item.share)
+
+    monkeypatch.setattr(sources, "written", rows)
+    before = Before(sources={"written": Showings()}, stages={"votes": 1}, epochs=4, learning_rate=1e-2)
+    recipe = tiny.shrunk("germs", base, before=before, epochs=1, learning_rate=1e-9)
+    recipe = encoders.after_first_round(recipe, "main", tmp_path, [])
+    assert "main: 30 posts" in capsys.readouterr().err  # a third of the training rows are German
+    items = load_items([tiny.write_lines(tmp_path / "train.jsonl", tiny.germs_rows(16))], Reading())
+    encoders.fit_once(recipe, "main", items, tmp_path)
+    first, second = (
+        load_file(folder / "main.safetensors") for folder in (tmp_path / "before-main", tmp_path)
+    )
+    adapter = next(name for name in first if name.endswith("lora_up"))
+    assert first[adapter].abs().max() > 1e-3
+    torch.testing.assert_close(second[adapter], first[adapter])
+
+
+def test_folds_refuse_a_first_round_on_the_rows_that_they_leave_out(tmp_path):
+    with pytest.raises(TrainingError, match="no fold can leave that out"):
+        train(load_recipe("open").model_copy(update={"folds": 3}), [], [], tmp_path, tmp_path)
+
+
+def test_all_missing_repositories_are_named_at_once(tmp_path):
+    with pytest.raises(TrainingError, match=r"rewire-online/edos.*Helsinki-NLP/XED"):
+        train(load_recipe("open"), [], [], tmp_path, tmp_path, folders=[tmp_path])
+
+
+def test_only_an_encoder_with_a_before_of_its_own_takes_the_shared_one():
+    fits = load_recipe("open").encoders
+    assert fits["small"].before.sources == fits["base"].before.sources
+    assert fits["small"].before.epochs != fits["base"].before.epochs
+    assert fits["screen"].before is None
+
+
+@pytest.mark.parametrize(("line", "told"), [("crops = 0.5", True), ("crops = 0", False)])
+def test_a_recipe_that_asks_for_sentences_from_templates_opens_and_is_told(tmp_path, capsys, line, told):
+    (tmp_path / "r.toml").write_text(
+        'name = "r"\nscheme = "germs"\nlanguages = ["de"]\ndata = []\nterms = ""\n'
+        f'[encoders.main]\nbase.model = "m"\nstages.votes = 1\nepochs = 7\n{line}\n'
+    )
+    assert load_recipe(str(tmp_path / "r.toml")).encoders["main"].epochs == 7
+    assert ("crops: no effect" in capsys.readouterr().err) == told
