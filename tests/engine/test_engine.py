@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from jurystream.backends.triton import Triton
 from jurystream.model.bundle import Bundle, BundleError
-from jurystream.model.manifest import SecondLook
+from jurystream.model.manifest import Pooling, SecondLook
 from jurystream.model.readout import MAX_BATCH, Readout, read_whole
 from jurystream_engine import engine as engine_module
 from jurystream_engine.engine import Engine
@@ -45,6 +45,15 @@ def test_windows_hold_every_token_once_and_none_overflows(engine, passages):
     expected = [token for text in passages for token in reader.vocabulary.ids([text])[0]]
     assert [token for window in windows for token in window.ids[1:-1]] == expected
     assert all(2 < len(window.ids) <= engine.encoder.window for window in windows)
+
+
+def test_an_encoder_that_reads_passages_alone_scores_a_padded_one_as_it_does_the_bare_one(engine):
+    alone = engine.encoder.model_copy(update={"pooling": Pooling(alone=True)})
+    engine = Engine(alone, engine.reader.vocabulary, engine.runner)
+    padded = "the sunny bus\nthe sunny tree\nthe thunder\nthe sunny river"
+    assert [window.passages for window in engine.reader.windows([padded])] == [[0], [1], [2], [3]]
+    bare, buried = engine.probabilities(["the thunder", padded])
+    assert buried == pytest.approx(bare, abs=0.02)
 
 
 def test_capitals_are_read_as_the_usual_spelling_and_special_tokens_as_text(engine):

@@ -89,7 +89,9 @@ class Learner(nn.Module):
         super().__init__()
         backbone, vocabulary = load_base(fit.base, fit.dropout)
         self.encoder, self.fit, self.tasks = encoder, fit, tasks
-        self.reader = Reader(vocabulary, encoder)
+        # An encoder that will read passages alone still learns better from whole posts.
+        together = encoder.pooling.model_copy(update={"alone": False})
+        self.reader = Reader(vocabulary, encoder.model_copy(update={"pooling": together}))
         if fit.rank:
             _adapt(backbone, fit)
         self.network = Network(backbone, encoder, fit.dropout)

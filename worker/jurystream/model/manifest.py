@@ -43,6 +43,9 @@ class Pooling(Strict):
 
     # A model would learn from it that the writer is tidy, and so probably polite.
     final_stop: bool = Field(False, description="Whether a post's last full stop is read.")
+    alone: bool = Field(
+        False, exclude_if=lambda alone: not alone, description="Whether each passage is a window of its own."
+    )
     passage_sharpness: float = Field(2.0, gt=0, description="How much a window's strongest passage counts.")
     # Near-ties blend, so that rounding cannot flip a verdict between two windows.
     window_sharpness: float = Field(6.0, gt=0, description="Likewise for a post's strongest window.")
