@@ -5,7 +5,7 @@ import pytest
 
 from jurystream.schemes.exist.labels import COHORTS
 from jurystream.systems.ficode import nearest_distribution, weighted_random_selection
-from tests.systems.scripted import judged
+from tests.systems.scripted import judged, scripted
 
 
 def test_ficode_calls_each_model_on_the_posts_that_its_gate_lets_through():
@@ -28,6 +28,17 @@ def test_ficode_calls_each_model_on_the_posts_that_its_gate_lets_through():
     ]
     assert verdicts[1].stages == ["m1", "m2", "m3", "m5", "m6"]
     assert verdicts[1].distribution.likely["dist_bin"] == {"0": 0.4, "1": 0.6}
+
+
+def test_ficodes_two_dials_for_subtask_2_move_likely_and_no_label():
+    script = {"post": {"m1": 0.8, "m2": 0.1, "m3": 0.1, "m5": [0.4, 0.3, 0.3, 0, 0], "m6": 0.9}}
+    bundles = [
+        scripted("germs", parameters={"ficode": dials}) for dials in ({}, {"odds": 0.2, "boldness": 60})
+    ]
+    paper, tuned = (judged([bundle], script, script, system="ficode")[0][0] for bundle in bundles)
+    assert paper.labels == tuned.labels
+    assert [v.distribution.likely["dist_bin"]["1"] for v in (paper, tuned)] == [0.8, 0.4]
+    assert tuned.distribution.likely["dist_multi"]["0-Kein"] == 1
 
 
 @pytest.mark.parametrize(

@@ -4,13 +4,15 @@ import hashlib
 import math
 from bisect import bisect
 from collections.abc import Sequence
+from typing import Annotated
 
 import numpy as np
+from pydantic import PositiveFloat
 
 from jurystream.messages import Labels
 from jurystream.schemes.germs.labels import SEVERITIES
 from jurystream.schemes.germs.panel import Threshold
-from jurystream.schemes.scheme import Answer, Parameters
+from jurystream.schemes.scheme import Answer, Dial, Parameters
 from jurystream.systems.stages import Case, Stages
 
 
@@ -19,6 +21,10 @@ class Thresholds(Parameters):
     m2: Threshold = 0.5
     m3: Threshold = 0.5
     m6: Threshold = 0.5
+    # For subtask 2: a factor on m1's odds, since some vote is likelier than each vote is, and a power of m5's
+    # chances, since a draw from flat ones is mostly noise. The paper has 1 for both.
+    odds: Annotated[PositiveFloat, Dial.between(0.1, 1)] = 1.0
+    boldness: Annotated[PositiveFloat, Dial.between(1, 4)] = 1.0
 
 
 async def ficode(cases: Sequence[Case], stages: Stages) -> list[Answer]:
@@ -49,8 +55,9 @@ async def ficode(cases: Sequence[Case], stages: Stages) -> list[Answer]:
             "disagree_bin": case in disagree,
         }
         # Subtask 2: Figure 4.
-        sexist = nearest_distribution(m1[case], case.post.panel)
-        drawn = weighted_random_selection(m5[case], case.post.panel, seed=case.post.id)
+        yes, severities = m1[case] * thresholds["odds"], m5[case] ** thresholds["boldness"]
+        sexist = nearest_distribution(yes / (yes + (1 - m1[case])), case.post.panel)
+        drawn = weighted_random_selection(severities / severities.sum(), case.post.panel, seed=case.post.id)
         likely = {"dist_bin": {"0": 1 - sexist, "1": sexist}, "dist_multi": drawn}
         answers.append(Answer(labels, likely))
     return answers
