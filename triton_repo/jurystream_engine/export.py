@@ -15,7 +15,7 @@ from jurystream_engine.engine import Engine
 from jurystream_engine.network import load_network, save_merged
 from jurystream_engine.runners import import_openvino
 from jurystream_engine.torch_runners import TorchRunner
-from jurystream_engine.windows import pad
+from jurystream_engine.windows import Window, pad
 
 PROBES = [
     "Ja.",
@@ -34,7 +34,8 @@ def export(encoder: Encoder, bundle: Bundle, target: Path) -> None:
     network, vocabulary = load_network(encoder, bundle.path)
     reference = Engine(encoder, vocabulary, TorchRunner(network))
     # Any size of 1 in the example would be taken for a constant.
-    ids, *rest = map(torch.from_numpy, pad(reference.reader.windows(["a\nb\nc", "d"])))
+    tokens = [vocabulary.opening, *[vocabulary.closing] * 4]
+    ids, *rest = map(torch.from_numpy, pad([Window(post, tokens, [0, 1, 2], [1, 1, 1]) for post in range(2)]))
     example = network.backbone.get_input_embeddings()(ids), *rest
     openvino = import_openvino()
     free = torch.export.Dim.AUTO
