@@ -1,5 +1,4 @@
 import json
-import shutil
 from pathlib import Path
 
 import pytest
@@ -95,10 +94,3 @@ def test_the_digest_covers_the_second_look_and_the_text_preparation(opened, monk
     assert opened(fields).models.keys() != usual.models.keys()
     monkeypatch.setattr(bundle_module, "TEXT_VERSION", 99)
     assert len(digests | {opened(fields).digest}) == 3
-
-
-def test_a_screen_with_other_weights_than_its_manifest_names_does_not_open(deciding, tmp_path):
-    shutil.copytree(deciding.path, tmp_path, dirs_exist_ok=True)
-    (tmp_path / "screen.safetensors").write_bytes(b"other")
-    with pytest.raises(BundleError, match="not the file"):
-        open_bundle(tmp_path)

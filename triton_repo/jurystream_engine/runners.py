@@ -45,10 +45,10 @@ class CpuRunner:
             "ENABLE_CPU_PINNING": False,  # the cores are shared with other models
         }
         openvino = import_openvino()
-        core, self.weights = openvino.Core(), np.memmap(compiled / "network.bin", mode="c")
-        network = core.read_model(
-            (compiled / "network.xml").read_bytes(), openvino.Tensor(self.weights, True)
-        )
+        with (compiled / "network.bin").open("rb") as file:
+            self.weights = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+        core, weights = openvino.Core(), openvino.Tensor(np.frombuffer(self.weights, np.uint8), True)
+        network = core.read_model((compiled / "network.xml").read_bytes(), weights)
         model = core.compile_model(network, "CPU", config)
         self.passes = 0
         self.request = model.create_infer_request()
@@ -61,7 +61,7 @@ class CpuRunner:
         outputs = self.request.infer([embedded, *batch[1:]], share_inputs=True).to_tuple()
         self.passes += 1
         if self.passes.bit_count() == 1:  # in its first passes, OpenVINO makes its own copy of the weights
-            self.weights.base.madvise(mmap.MADV_DONTNEED)
+            self.weights.madvise(mmap.MADV_DONTNEED)
         return outputs
 
 

@@ -64,7 +64,7 @@ def _is_plain_unigram(fields: dict) -> bool:
 
 
 def _sentencepiece(vocabulary: Sequence[tuple[str, float]], unknown: int, special: set[str]) -> bytes:
-    from sentencepiece.sentencepiece_model_pb2 import ModelProto
+    from sentencepiece.sentencepiece_model_pb2 import ModelProto  # type: ignore[attr-defined]
 
     model, kinds = ModelProto(), ModelProto.SentencePiece
     for at, (piece, score) in enumerate(vocabulary):
