@@ -43,6 +43,8 @@ class CpuRunner:
             "INFERENCE_PRECISION_HINT": precision,
             "INFERENCE_NUM_THREADS": threads,
             "ENABLE_CPU_PINNING": False,  # the cores are shared with other models
+            # Kernels are kept for each shape of batch. With the usual room, they take ever more memory.
+            "CPU_RUNTIME_CACHE_CAPACITY": "64",
         }
         openvino = import_openvino()
         with (compiled / "network.bin").open("rb") as file:
