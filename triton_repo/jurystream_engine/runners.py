@@ -15,6 +15,7 @@ from jurystream_engine.gpu import Device, uses_gpu
 from jurystream_engine.windows import Batch
 
 EMBEDDINGS = "embeddings.npy"
+FEW_WINDOWS, STEP = 4, 8  # so few are padded to a multiple of this, which costs less than new kernels do
 
 
 class Runner(Protocol):
@@ -44,7 +45,7 @@ class CpuRunner:
             "INFERENCE_NUM_THREADS": threads,
             "ENABLE_CPU_PINNING": False,  # the cores are shared with other models
             # Kernels are kept for each shape of batch. With the usual room, they take ever more memory.
-            "CPU_RUNTIME_CACHE_CAPACITY": "64",
+            "CPU_RUNTIME_CACHE_CAPACITY": "128",
         }
         openvino = import_openvino()
         with (compiled / "network.bin").open("rb") as file:
@@ -59,6 +60,9 @@ class CpuRunner:
         self.embeddings.base.madvise(mmap.MADV_RANDOM)
 
     def __call__(self, batch: Batch) -> tuple[np.ndarray, ...]:
+        if len(batch.input_ids) <= FEW_WINDOWS:
+            more = -batch.input_ids.shape[1] % STEP
+            batch = Batch(*(np.pad(part, [(0, 0)] * (part.ndim - 1) + [(0, more)]) for part in batch))
         embedded = np.asarray(self.embeddings[batch.input_ids], np.float32)
         outputs = self.request.infer([embedded, *batch[1:]], share_inputs=True).to_tuple()
         self.passes += 1
