@@ -17,6 +17,7 @@ from jurystream_engine import engine as engine_module
 from jurystream_engine.engine import Engine
 from jurystream_engine.repository import compile_bundles
 from jurystream_engine.runners import CpuRunner
+from jurystream_engine.shapes import in_few_shapes
 from jurystream_engine.torch_runners import GraphRunner, TorchRunner
 from tests import tiny
 
@@ -77,7 +78,7 @@ def test_a_second_look_undoes_what_padding_takes_but_leaves_a_little_to_context(
     class Distractible:
         """Its one logit is the strength: 3 for the marker, less for each other passage in the window."""
 
-        budget = waste = 1000
+        batches = staticmethod(in_few_shapes)
 
         def __call__(self, batch):
             marked = (batch.pieces * (batch.input_ids == marker)[:, None]).any(-1)

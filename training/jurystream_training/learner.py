@@ -89,9 +89,7 @@ class Learner(nn.Module):
         super().__init__()
         backbone, vocabulary = load_base(fit.base, fit.dropout)
         self.encoder, self.fit, self.tasks = encoder, fit, tasks
-        # An encoder that will read passages alone still learns better from whole posts.
-        together = encoder.pooling.model_copy(update={"alone": False})
-        self.reader = Reader(vocabulary, encoder.model_copy(update={"pooling": together}))
+        self.reader = Reader(vocabulary, encoder)
         if fit.rank:
             _adapt(backbone, fit)
         self.network = Network(backbone, encoder, fit.dropout)
@@ -148,29 +146,22 @@ class Learner(nn.Module):
         outputs = [self.network(*(torch.from_numpy(x).to(device) for x in pad(batch))) for batch in batches]
         logits, strengths = (torch.cat([output[part] for output in outputs]).float() for part in (0, 1))
         windows = [window for batch in batches for window in batch]
-        aims = []
-        for window, weights in zip(windows, (row for output in outputs for row in output[2]), strict=True):
-            own = examples[window.post].own
-            aims.append(
-                weights[[at for at, line in enumerate(window.passages) if not own or line in own]].sum()
-            )
+        aims = torch.ones_like(strengths)
+        rows = ((output[2], row) for output in outputs for row in range(len(output[2])))
+        for at, (window, (weights, row)) in enumerate(zip(windows, rows, strict=True)):
+            if own := examples[window.post].own:
+                aims[at] = weights[row, [k for k, line in enumerate(window.passages) if line in own]].sum()
         owners = torch.tensor([window.post for window in windows], device=device)
         foreign = owners != torch.arange(len(examples), device=device)[:, None]
         blend = (BLEND_SHARPNESS * strengths).masked_fill(foreign, -1e4).softmax(-1)  # post × window
         with torch.autocast(device.type, enabled=False):
             parts = (blend @ logits).split([stage.width for stage in self.encoder.stages], -1)
-            return (
-                dict(zip(self.fit.stages, parts, strict=True)),
-                blend @ strengths,
-                blend @ torch.stack(aims).float(),
-            )
+            return dict(zip(self.fit.stages, parts, strict=True)), blend @ strengths, blend @ aims
 
     def loss(self, batch: list[Example]) -> Tensor:
         logits, strengths, aims = self.read(batch)
         shares = strengths.new_tensor([example.share for example in batch])
-        total = STRENGTH_WEIGHT * functional.binary_cross_entropy_with_logits(
-            strengths, shares, reduction="sum"
-        )
+        total = STRENGTH_WEIGHT * _binary_loss(strengths, shares, self.fit.temperature).sum()
         total = total - AIM_WEIGHT * (shares * aims.clamp(1e-4).log()).sum()
         for stage in self.encoder.stages:
             if rows := [row for row, example in enumerate(batch) if stage.name in example.targets]:
@@ -183,8 +174,8 @@ class Learner(nn.Module):
     def _share_loss(self, stage: Stage, logits: Tensor, examples: list[Example]) -> Tensor:
         shares = logits.new_tensor([example.targets[stage.name].shares for example in examples])
         if stage.multi_label:
-            return functional.binary_cross_entropy_with_logits(logits, shares, reduction="none").mean(-1)
-        return functional.cross_entropy(logits, shares, reduction="none")
+            return _binary_loss(logits, shares, self.fit.temperature).mean(-1)
+        return _choice_loss(logits, shares, self.fit.temperature)
 
     def _vote_loss(self, stage: Stage, logits: Tensor, examples: list[Example]) -> Tensor:
         heads: dict[str | None, int] = {who: index for index, who in enumerate(stage.annotators, 1)}
@@ -219,6 +210,17 @@ class Learner(nn.Module):
             tensors[f"heads.{name}.weight"] = head.matrix()[:, :-1]
             tensors[f"heads.{name}.bias"] = head.matrix()[:, -1]
         return {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+
+
+def _binary_loss(logits: Tensor, shares: Tensor, temperature: float) -> Tensor:
+    softer = shares if temperature == 1 else (shares.logit() / temperature).sigmoid()
+    losses = functional.binary_cross_entropy_with_logits(logits / temperature, softer, reduction="none")
+    return temperature**2 * losses
+
+
+def _choice_loss(logits: Tensor, shares: Tensor, temperature: float) -> Tensor:
+    softer = shares if temperature == 1 else functional.normalize(shares ** (1 / temperature), 1)
+    return temperature**2 * functional.cross_entropy(logits / temperature, softer, reduction="none")
 
 
 def _ordinal_loss(logits: Tensor, labels: Tensor) -> Tensor:

@@ -67,6 +67,12 @@ class Fit(Strict):
     batch_size: int = Field(16, ge=1)
     learning_rate: PositiveFloat = 4e-4
     dropout: Share = 0.1
+    temperature: float = Field(
+        1,
+        ge=1,
+        exclude_if=lambda temperature: temperature == 1,
+        description="Divides log odds in the loss, so that a teacher's very low scores are told apart too.",
+    )
     ordinal: Share = Field(0.5, description="Share of the votes' loss that heeds the order of the labels.")
     filler: Share = Field(0.25, description="Share of short posts that get harmless sentences around them.")
     whole_filler: bool = Field(False, description="Filler is whole posts, of any language, not sentences.")

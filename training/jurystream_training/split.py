@@ -98,7 +98,7 @@ def split(
 
 def _add_unlabelled(parts: Parts, recipe: Recipe, folders: Sequence[Path]) -> None:
     """A draw of the training rows, and the ordinary validation rows. Their labels answer another question."""
-    rng = random.Random(0)
+    rng, held = random.Random(0), {item.post.text for item in (*parts.validation, *parts.unlabelled_held_out)}
     for part, item in read_sources(recipe.unlabelled, folders):
         post = Item(item.post, item.source, recipe.scheme)
         if item.post.lang not in recipe.languages:
@@ -106,7 +106,7 @@ def _add_unlabelled(parts: Parts, recipe: Recipe, folders: Sequence[Path]) -> No
         if part == "training" and rng.random() < showings(item, item.post.text, recipe.unlabelled):
             parts.unlabelled.put(post)
         elif part == "validation" and ORDINARY in item.post.meta and encoder_text(post):
-            parts.unlabelled_held_out.append(post)
+            parts.unlabelled_held_out += [post] * (item.post.text not in held)
 
 
 def _check_both_labels(parts: Parts, total: int) -> None:

@@ -14,7 +14,7 @@ from jurystream.model.readout import Readout, probabilities
 from jurystream_engine.gpu import Device
 from jurystream_engine.runners import Runner, candidates
 from jurystream_engine.vocabulary import Vocabulary
-from jurystream_engine.windows import Reader, Window, by_length, pad
+from jurystream_engine.windows import Reader, Window, pad
 
 # Probabilities must stay within 0.02 of fp32. A few probes show less than the worst case, hence less here.
 PROBE_TOLERANCE = 0.015
@@ -77,7 +77,7 @@ class Engine:
         windows: list[Window] = []
         weights: list[list[float]] = []
         logits, strengths = [], []
-        for batch in by_length(unsorted, self.runner.budget, self.runner.waste):
+        for batch in self.runner.batches(unsorted):
             batch_logits, batch_strengths, batch_weights = self.runner(pad(batch))
             windows += batch
             weights += batch_weights.tolist()

@@ -2,7 +2,7 @@
 
 import mmap
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from types import ModuleType
@@ -12,16 +12,16 @@ import numpy as np
 
 from jurystream.model.manifest import Encoder
 from jurystream_engine.gpu import Device, uses_gpu
-from jurystream_engine.windows import Batch
+from jurystream_engine.shapes import filled, in_few_shapes
+from jurystream_engine.windows import Batch, Window
 
 EMBEDDINGS = "embeddings.npy"
-FEW_WINDOWS, STEP = 4, 8  # so few are padded to a multiple of this, which costs less than new kernels do
 
 
 class Runner(Protocol):
     name: str
-    budget: int  # tokens in one batch
-    waste: int  # padding that costs less than a further batch would
+
+    def batches(self, windows: Sequence[Window]) -> Iterator[list[Window]]: ...
 
     def __call__(self, batch: Batch) -> tuple[np.ndarray, ...]: ...
 
@@ -35,17 +35,12 @@ def import_openvino() -> ModuleType:
 
 
 class CpuRunner:
-    budget = 1024
-    waste = 24
-
     def __init__(self, compiled: Path, precision: str, threads: int) -> None:
         self.name = f"OpenVINO {precision}"
         config = {
             "INFERENCE_PRECISION_HINT": precision,
             "INFERENCE_NUM_THREADS": threads,
             "ENABLE_CPU_PINNING": False,  # the cores are shared with other models
-            # Kernels are kept for each shape of batch. With the usual room, they take ever more memory.
-            "CPU_RUNTIME_CACHE_CAPACITY": "128",
         }
         openvino = import_openvino()
         with (compiled / "network.bin").open("rb") as file:
@@ -59,10 +54,11 @@ class CpuRunner:
         self.embeddings = np.load(compiled / EMBEDDINGS, mmap_mode="r")
         self.embeddings.base.madvise(mmap.MADV_RANDOM)
 
+    def batches(self, windows: Sequence[Window]) -> Iterator[list[Window]]:
+        return in_few_shapes(windows)
+
     def __call__(self, batch: Batch) -> tuple[np.ndarray, ...]:
-        if len(batch.input_ids) <= FEW_WINDOWS:
-            more = -batch.input_ids.shape[1] % STEP
-            batch = Batch(*(np.pad(part, [(0, 0)] * (part.ndim - 1) + [(0, more)]) for part in batch))
+        batch = filled(batch)
         embedded = np.asarray(self.embeddings[batch.input_ids], np.float32)
         outputs = self.request.infer([embedded, *batch[1:]], share_inputs=True).to_tuple()
         self.passes += 1

@@ -1,6 +1,6 @@
 """Running the network in torch: on CUDA, and as the fp32 reference."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -10,7 +10,7 @@ from torch import Tensor
 
 from jurystream.model.manifest import Encoder
 from jurystream_engine.network import Network, load_merged
-from jurystream_engine.windows import Batch
+from jurystream_engine.windows import Batch, Window, by_length
 
 Shape = tuple[int, int]
 ROWS = (4, 16, 64)
@@ -31,6 +31,9 @@ class TorchRunner:
     def load(cls, compiled: Path, encoder: Encoder, device: str, half: bool) -> Self:
         return cls(load_merged(encoder, compiled), device, half)
 
+    def batches(self, windows: Sequence[Window]) -> Iterator[list[Window]]:
+        return by_length(windows, self.budget, self.waste)
+
     @torch.inference_mode()
     def __call__(self, batch: Batch) -> tuple[np.ndarray, ...]:
         outputs = self.network(*(torch.from_numpy(array).to(self.device) for array in batch))
@@ -39,9 +42,6 @@ class TorchRunner:
 
 class GraphRunner:
     """Pads each batch to one of a few shapes, and replays the CUDA graph recorded for that shape."""
-
-    budget = 8192
-    waste = 2048
 
     def __init__(self, eager: TorchRunner, window: int) -> None:
         self.name = f"{eager.name} with CUDA graphs"
@@ -70,6 +70,9 @@ class GraphRunner:
             return outputs
 
         return replay
+
+    def batches(self, windows: Sequence[Window]) -> Iterator[list[Window]]:
+        return self.eager.batches(windows)
 
     def __call__(self, batch: Batch) -> tuple[np.ndarray, ...]:
         starts = range(0, len(batch.input_ids), ROWS[-1])
