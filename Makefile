@@ -16,7 +16,7 @@ demo: install
 	$(BIN)/jurystream demo
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .

@@ -13,6 +13,7 @@ hypothesis.register_profile("quick", max_examples=150, deadline=None, derandomiz
 hypothesis.load_profile("quick")
 for name in [name for name in os.environ if name.startswith(PREFIX)]:
     del os.environ[name]
+os.environ["OMP_NUM_THREADS"] = "1"  # tiny encoders gain nothing from more, and tests run side by side
 
 
 @pytest.fixture(scope="session")

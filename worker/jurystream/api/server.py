@@ -17,6 +17,7 @@ from jurystream.api.guard import GuardedModerator
 from jurystream.backends.triton import Triton
 from jurystream.errors import JurystreamError
 from jurystream.logs import fields
+from jurystream.moderation.language import warm_up
 from jurystream.moderation.moderator import Moderator
 from jurystream.settings import Settings, SettingsError
 from jurystream.settings.api import API_PORT
@@ -57,6 +58,7 @@ async def serve(settings: Settings, check_stack: Callable[[], None]) -> None:
             shutdown_timeout=DRAIN,
         )
         await runner.setup()
+        warm_up()
         gc.freeze()  # or each full collection walks all that was imported, while requests wait
         watch = asyncio.create_task(guard.watch())
         watch.add_done_callback(lambda _: stopped.set())

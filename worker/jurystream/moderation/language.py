@@ -76,6 +76,13 @@ def language_of(
     return _served_part(passages, top, candidates) or top
 
 
+def warm_up() -> None:
+    """For a server: load now what the first unclear post would otherwise wait for."""
+    _chances("warm up")
+    for lang in TELLS:
+        word_list(lang)
+
+
 def _sample(passages: Sequence[Passage]) -> str:
     """Words from all over the post, so that its opening alone cannot choose the model."""
     text = " ".join([passage.text for passage in passages])

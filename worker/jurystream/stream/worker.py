@@ -13,6 +13,7 @@ from typing import Any, TypeVar, cast
 from jurystream.backends.triton import Triton, TritonError
 from jurystream.errors import JurystreamError
 from jurystream.logs import fields
+from jurystream.moderation.language import warm_up
 from jurystream.settings import Settings
 from jurystream.stream import metrics
 from jurystream.stream.agent import Agent
@@ -70,6 +71,7 @@ class Worker:
         await self._await("Triton", lambda: triton.check(judge.moderator.bundles))
         settings = await self._await("Kafka", lambda: asyncio.to_thread(create_topics, self.settings))
         metrics.start_counting(settings.input_topics.values())
+        warm_up()
 
         app = new_app(settings, Path(held.enter_context(tempfile.TemporaryDirectory(prefix="jurystream-"))))
         consumer = cast(LedgerConsumer, app.consumer)
