@@ -43,7 +43,8 @@ def plain(tmp_path_factory):
     cache, jars = tmp_path_factory.mktemp("cache"), fetch_jars(Settings().cache_dir)
     (cache / jars.name).symlink_to(jars)
     folders = {"cache_dir": cache, "data_dir": tmp_path_factory.mktemp("data")}
-    return Settings(kafka_port=0, triton_port=0, partitions=3, session_timeout=4, batch_size=32, **folders)
+    ports = {"kafka_port": 0, "triton_port": 0, "health_port": 0}
+    return Settings(partitions=3, session_timeout=4, batch_size=32, **ports, **folders)
 
 
 def docker_answers():

@@ -11,6 +11,7 @@ from jurystream_training import encoders, held_out, sources
 from jurystream_training.examples import encoder_text
 from jurystream_training.recipe import Before, Showings, TrainingError, load_recipe
 from jurystream_training.sources.row import Row
+from jurystream_training.split import split
 from jurystream_training.train import train
 from tests import tiny
 
@@ -75,6 +76,18 @@ def test_a_first_round_reads_its_sources_in_the_recipes_languages_and_the_fit_go
     adapter = next(name for name in first if name.endswith("lora_up"))
     assert first[adapter].abs().max() > 1e-3
     torch.testing.assert_close(second[adapter], first[adapter])
+
+
+def test_a_source_that_a_screen_learns_on_too_is_held_out_once(monkeypatch):
+    def rows(name):
+        for item in tiny.deciding_items(40):
+            part = "validation" if int(item.post.id) < 12 else "training"
+            yield Row(f"{item.post.text} {item.post.id}", "en", part, item.share, ordinary=not item.share)
+
+    monkeypatch.setattr(sources, "written", rows)
+    once = {"written": Showings()}
+    parts = split(load_recipe("open").model_copy(update={"sources": once, "unlabelled": once}), [])
+    assert (len(parts.validation), len(parts.unlabelled_held_out), len(parts.unlabelled)) == (12, 0, 28)
 
 
 def test_folds_refuse_a_first_round_on_the_rows_that_they_leave_out(tmp_path):

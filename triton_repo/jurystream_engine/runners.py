@@ -48,14 +48,14 @@ class CpuRunner:
         core, weights = openvino.Core(), openvino.Tensor(np.frombuffer(self.weights, np.uint8), True)
         network = core.read_model((compiled / "network.xml").read_bytes(), weights)
         model = core.compile_model(network, "CPU", config)
-        self.passes = 0
+        self.passes, self.threads = 0, model.get_property("INFERENCE_NUM_THREADS")
         self.request = model.create_infer_request()
         # Most of a multilingual model is this table. Mapped, only the rows of tokens that occur take memory.
         self.embeddings = np.load(compiled / EMBEDDINGS, mmap_mode="r")
         self.embeddings.base.madvise(mmap.MADV_RANDOM)
 
     def batches(self, windows: Sequence[Window]) -> Iterator[list[Window]]:
-        return in_few_shapes(windows)
+        return in_few_shapes(windows, self.threads)
 
     def __call__(self, batch: Batch) -> tuple[np.ndarray, ...]:
         batch = filled(batch)

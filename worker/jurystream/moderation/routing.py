@@ -45,7 +45,7 @@ def gate_for(bundle: Bundle, review: float | None) -> float:
     """
     gates, usual = bundle.manifest.gates, bundle.manifest.actions.review
     if review is None:
-        return max(gates.label_below, gates.clear_below)
+        return max(gates.label_below, gates.clear_below) if gates.clear_below else 0
     return gates.clear_below * (review / usual if review < usual else 1)
 
 
