@@ -67,15 +67,6 @@ def test_the_screen_answers_clear_posts_and_only_the_rest_reach_the_full_encoder
     assert "screen" not in judged(gated, script, script, screen=False)[1]
 
 
-def test_a_screen_answers_more_posts_where_its_bundle_only_labels():
-    shares = [0.75, 0.25, 0, 0, 0]
-    script = {"hm": {"screen": shares, "germs.screen": shares}}
-    germs = scripted("germs", gates={"clear_below": 0.1, "label_below": 0.3})
-    assert judged([germs], script, script)[0][0].stages == ["screen", "votes"]
-    [verdict], _ = judged([scripted("binary"), germs], script, script)
-    assert (verdict.stages, verdict.action_stages) == (["screen"], ["votes"])
-
-
 def test_a_screen_answers_all_of_exists_questions_for_tweets_and_leaves_memes_alone():
     script = {"clear": {"screen": 0.05, "screen_intention": [0.2, 0.6, 0.2]}}
     gated = [scripted("exist", gates={"clear_below": 0.2})]

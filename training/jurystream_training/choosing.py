@@ -38,8 +38,7 @@ def choose(recipe: Recipe, voted: Sequence[HeldOut], manifest: Manifest) -> Mani
 def choose_screen(recipe: Recipe, voted: HeldOut, ordinary: HeldOut | None, manifest: Manifest) -> Manifest:
     manifest = calibrate(voted, SCREEN, manifest)
     gate = screening.fit_gate(voted, ordinary, manifest, recipe.goals.screen_keeps)
-    manifest = but(manifest, gates=but(manifest.gates, clear_below=gate))
-    return but(manifest, gates=but(manifest.gates, label_below=screening.fit_label_gate(voted, manifest)))
+    return but(manifest, gates=but(manifest.gates, clear_below=gate))
 
 
 def calibrate(held: HeldOut, stage: str, manifest: Manifest) -> Manifest:

@@ -2,9 +2,9 @@
 
 import asyncio
 import random
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain, product, takewhile
+from itertools import chain, product
 
 import numpy as np
 
@@ -27,7 +27,6 @@ from jurystream_training.sources import ORDINARY
 from jurystream_training.split import Parts
 
 COST = 0.002  # on a shared task's score, so that it stays within 0.003 on new posts
-LABEL_GATES = [step / 100 for step in range(1, 41)]
 NEAR = 0.85  # of the review threshold. Posts that are nearly flagged count too, since flagged ones are few
 DRAWS = 2  # a screen learns on about the rows that this many of the full model's epochs show
 
@@ -87,30 +86,13 @@ def fit_gate(voted: HeldOut, ordinary: HeldOut | None, manifest: Manifest, keeps
     for among, flag in product([usual, *(langs == lang for lang in set(langs))], flags):
         if (flagged := flag & among).any():
             limit = min(limit, np.quantile(screen[flagged], 1 - keeps))
-    cost = _cost_of_gates(voted, manifest)
-    gates = np.linspace(limit, 0, 20, endpoint=False).round(5).tolist()
-    return next((gate for gate in gates if cost(gate) <= COST), 0.0)
-
-
-def fit_label_gate(voted: HeldOut, manifest: Manifest) -> float:
-    """Where another bundle decides: the gate rises for as long as that costs the tasks next to nothing."""
-    if voted.scheme.decides or not (lowest := manifest.gates.clear_below):
-        return 0.0
-    cost = _cost_of_gates(voted, manifest)
-    higher = (gate for gate in LABEL_GATES if gate > lowest)
-    return max(takewhile(lambda gate: cost(gate) <= COST, higher), default=0.0)
-
-
-def _cost_of_gates(voted: HeldOut, manifest: Manifest) -> Callable[[float], float]:
-    """The most that any task's score loses."""
     best = voted.scheme.merit(voted.task_scores(manifest, DEFAULT))
-
-    def cost(gate: float) -> float:
+    for gate in np.linspace(limit, 0, 20, endpoint=False).round(5).tolist():
         gated = but(manifest, gates=but(manifest.gates, clear_below=gate))
         merit = voted.scheme.merit(voted.task_scores(gated, DEFAULT, screen=True))
-        return max((best[task] - merit[task] for task in best), default=0.0)
-
-    return cost
+        if all(best[task] - merit[task] <= COST for task in best):
+            return float(gate)
+    return 0.0
 
 
 def figures(posts: Mapping[str, HeldOut | None], manifest: Manifest) -> dict[str, float]:

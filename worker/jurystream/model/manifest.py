@@ -115,7 +115,6 @@ class Unsure(Strict):
 
 class Gates(Strict):
     clear_below: Share = Field(0, description="The screen answers a post that it scores lower. 0: never.")
-    label_below: Share = Field(0, description="Likewise, if it is higher and another bundle decides.")
     unsure: dict[Name, Unsure] = Field(default_factory=dict, description="By the later encoder's name.")
 
 

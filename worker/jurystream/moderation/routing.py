@@ -38,15 +38,10 @@ class Route(NamedTuple):
     actions: Actions
 
 
-def gate_for(bundle: Bundle, review: float | None) -> float:
-    """The gate was fitted to keep what the bundle's threshold flags. A lower threshold flags more.
-
-    A bundle that only labels has no threshold, and nothing to keep but its tasks' scores.
-    """
-    gates, usual = bundle.manifest.gates, bundle.manifest.actions.review
-    if review is None:
-        return max(gates.label_below, gates.clear_below) if gates.clear_below else 0
-    return gates.clear_below * (review / usual if review < usual else 1)
+def gate_for(bundle: Bundle, review: float) -> float:
+    """The gate was fitted to keep what the bundle's threshold flags. A lower threshold flags more."""
+    usual = bundle.manifest.actions.review
+    return bundle.manifest.gates.clear_below * (review / usual if review < usual else 1)
 
 
 def plan_routes(settings: JudgingSettings, bundles: Sequence[Bundle]) -> dict[str, Route]:
@@ -54,7 +49,7 @@ def plan_routes(settings: JudgingSettings, bundles: Sequence[Bundle]) -> dict[st
     deciding = _by_language([bundle for bundle in bundles if SCHEMES[bundle.manifest.scheme].decides])
     research = _by_language([bundle for bundle in bundles if not SCHEMES[bundle.manifest.scheme].decides])
 
-    def model(bundle: Bundle, review: float | None) -> Model:
+    def model(bundle: Bundle, review: float) -> Model:
         system = next((name for name in settings.system if name in systems_of(bundle)), DEFAULT)
         return Model(bundle, system, gate_for(bundle, review) if settings.screen else 0)
 
@@ -62,7 +57,7 @@ def plan_routes(settings: JudgingSettings, bundles: Sequence[Bundle]) -> dict[st
     for lang, bundle in (research | deciding).items():
         actions = settings.actions_for(lang, bundle.manifest.actions)
         decides, labels = model(bundle, actions.review), research.get(lang, bundle)
-        routes[lang] = Route(decides, decides if labels is bundle else model(labels, None), actions)
+        routes[lang] = Route(decides, decides if labels is bundle else model(labels, 1), actions)
     if unserved := {*settings.review_from, *settings.hold_from} - {*routes, *USUAL_LANGUAGES, "*"}:
         raise SettingsError(f"a threshold is set for {min(unserved)}, but no bundle is for that language")
     if unused := set(settings.system) - {route.labelling.system for route in routes.values()} - {DEFAULT}:
