@@ -52,6 +52,8 @@ def test_an_exist_verdict_respects_the_hierarchy_and_likely_does_not_follow_the_
     yes = likely["sexist"]["YES"]
     assert bool(labels["intention"]) == bool(labels["categories"]) == labels["sexist"]
     assert sum(likely["intention"].values()) == pytest.approx(1)
+    votes = [share * len(panel) for share in likely["intention"].values()]
+    assert votes == pytest.approx(np.round(votes))
     assert all(share <= yes for name, share in likely["categories"].items() if name != "NO")
     other = parameters.model_copy(update={"sexist": 0, "category": 0})
     assert exist_panel.decode("tweets", [panel], details, other)[0].likely == likely

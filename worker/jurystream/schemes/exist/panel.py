@@ -24,6 +24,14 @@ class Panel(YesOrNo):
     intention_boldness: Annotated[float, Dial.between(0.6, 3)] = 1.0
     weight_direct: Annotated[float, Dial.between(0.6, 3)] = 1.0
     category_boldness: Annotated[float, Dial.between(0.8, 2)] = 1.0
+    category_lean: Annotated[float, Dial.between(-0.45, 0.15)] = 0.0
+
+
+def whole_votes(votes: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Each row's votes, dealt by largest remainder. A true panel casts no part of a vote."""
+    whole, rest = np.divmod(votes * shares, 1)
+    left = np.round(votes - whole.sum(1, keepdims=True))
+    return whole + ((-rest).argsort(1).argsort(1) < left)
 
 
 def decode(source: str, panels: Sequence[np.ndarray], details: Details, p: Panel) -> list[Answer]:
@@ -35,10 +43,9 @@ def decode(source: str, panels: Sequence[np.ndarray], details: Details, p: Panel
     intention **= p.intention_boldness
     intention /= intention.sum(1, keepdims=True)
     chances = shares * details["categories"]
-    kinds = np.minimum(np.round(seats * chances * p.category_boldness) / seats, yes)
-    columns = (
-        column.tolist() for column in (sexist[:, 0], yes[:, 0], intention, yes * intention, chances, kinds)
-    )
+    whys = whole_votes(np.round(yes * seats), intention) / seats
+    kinds = np.minimum((seats * chances * p.category_boldness + p.category_lean).clip(0).round() / seats, yes)
+    columns = (column.tolist() for column in (sexist[:, 0], yes[:, 0], intention, whys, chances, kinds))
     return [
         Answer(hard_labels(source, label, reasons, chance, p.category), spread(source, share, why, kind))
         for label, share, reasons, why, chance, kind in zip(*columns, strict=True)
