@@ -6,6 +6,7 @@ from typing import Annotated
 import numpy as np
 
 from jurystream.model.manifest import Share
+from jurystream.schemes.apportionment import apportion
 from jurystream.schemes.binary import YesOrNo, bold_votes, shares_and_seats
 from jurystream.schemes.exist.labels import hard_labels, spread
 from jurystream.schemes.scheme import Answer, Details, Dial
@@ -27,13 +28,6 @@ class Panel(YesOrNo):
     category_lean: Annotated[float, Dial.between(-0.45, 0.15)] = 0.0
 
 
-def whole_votes(votes: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """Each row's votes, dealt by largest remainder. A true panel casts no part of a vote."""
-    whole, rest = np.divmod(votes * shares, 1)
-    left = np.round(votes - whole.sum(1, keepdims=True))
-    return whole + ((-rest).argsort(1).argsort(1) < left)
-
-
 def decode(source: str, panels: Sequence[np.ndarray], details: Details, p: Panel) -> list[Answer]:
     """`details` has the chance of each intention and category in a yes vote."""
     shares, seats = (column[:, None] for column in shares_and_seats(panels))
@@ -43,7 +37,7 @@ def decode(source: str, panels: Sequence[np.ndarray], details: Details, p: Panel
     intention **= p.intention_boldness
     intention /= intention.sum(1, keepdims=True)
     chances = shares * details["categories"]
-    whys = whole_votes(np.round(yes * seats), intention) / seats
+    whys = apportion(np.round(yes * seats), intention) / seats
     kinds = np.minimum((seats * chances * p.category_boldness + p.category_lean).clip(0).round() / seats, yes)
     columns = (column.tolist() for column in (sexist[:, 0], yes[:, 0], intention, whys, chances, kinds))
     return [

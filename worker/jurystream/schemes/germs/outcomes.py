@@ -48,11 +48,3 @@ def tally_chances(panels: np.ndarray, scale: float, shift: float, spread: float,
             grown[leads_to] += chances * votes[seat, label]
         chances = grown
     return (chances @ NODE_WEIGHTS).T
-
-
-def apportion(votes: int, shares: np.ndarray) -> np.ndarray:
-    """Whole votes in proportion to the shares, by largest remainder."""
-    exact = votes * shares / shares.sum()
-    whole = exact.astype(int)
-    whole[np.argsort(whole - exact, kind="stable")[: votes - whole.sum()]] += 1
-    return whole

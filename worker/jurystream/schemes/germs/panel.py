@@ -9,8 +9,9 @@ import numpy as np
 from pydantic import PositiveFloat
 
 from jurystream.model.manifest import Share
+from jurystream.schemes.apportionment import apportion
 from jurystream.schemes.germs.labels import SEVERITIES, flags, spread
-from jurystream.schemes.germs.outcomes import apportion, tallies, tally_chances
+from jurystream.schemes.germs.outcomes import tallies, tally_chances
 from jurystream.schemes.scheme import Answer, Dial, Parameters
 
 LARGEST_EXACT = 11  # seats: 1,365 tallies
