@@ -10,6 +10,7 @@ import numpy as np
 import triton_python_backend_utils as triton
 
 from jurystream_engine.engine import Engine
+from jurystream_engine.precedence import Precedence
 
 LIVE_FOR = 60  # seconds after a live request in which more are expected. A running API keeps sending probes
 
@@ -25,7 +26,7 @@ class TritonPythonModel:
             for key, value in json.loads(args["model_config"])["parameters"].items()
         }
         self.engine = Engine.load(Path(given["compiled"]), int(given["threads"]), given["device"])
-        self.live_until = 0.0
+        self.live_until, self.precedence = 0.0, Precedence(Path(args["model_repository"]).parent)
         triton.Logger.log_info(f"{args['model_name']} runs as {self.engine.runner.name}")
 
     def execute(self, requests: list[Any]) -> list[Any]:
@@ -44,9 +45,16 @@ class TritonPythonModel:
             return [_failure(f"raised {type(error).__name__}")]
 
     def _answer(self, requests: list[Any]) -> list[Any]:
-        started = time.monotonic()
         if any(json.loads(request.parameters() or "{}").get("live") for request in requests):
-            self.live_until = started + LIVE_FOR
+            self.live_until = time.monotonic() + LIVE_FOR
+            with self.precedence.live():
+                return self._read(requests)
+        if time.monotonic() < self.live_until:
+            self.precedence.give_way()
+        return self._read(requests)
+
+    def _read(self, requests: list[Any]) -> list[Any]:
+        started = time.monotonic()
         columns = [triton.get_input_tensor_by_name(request, "TEXT").as_numpy()[:, 0] for request in requests]
         readout = self.engine.read([text.decode() for column in columns for text in column])
         ends = np.cumsum([len(column) for column in columns])[:-1]
