@@ -4,7 +4,7 @@ import fcntl
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 PATIENCE = 0.1  # seconds, so that steady live requests cannot stop a backlog
@@ -32,7 +32,9 @@ class Precedence:
         self._lock(fcntl.LOCK_UN)
 
     def _lock(self, kind: int) -> bool:
-        with suppress(OSError):
+        """False if another holds it. Where the file system has no locks, nobody waits."""
+        try:
             fcntl.flock(self.folder, kind | fcntl.LOCK_NB)
-            return True
-        return False
+        except OSError as error:
+            return not isinstance(error, BlockingIOError)
+        return True
