@@ -37,6 +37,9 @@ class Post(BaseModel):
 
     id: Identifier = Field(description="An integer is read as its digits.")
     text: str = Field(max_length=MAX_TEXT, repr=False)
+    parent: str | None = Field(
+        None, max_length=MAX_TEXT, repr=False, description="The text that it replies to. Context only."
+    )
     lang: str | None = Field(None, max_length=64, description="Such as de or de-AT. Detected when absent.")
     revision: int = Field(0, ge=0, lt=2**63, description="Raise it with each edit.")
     format: Literal["text", "html"] = "text"
@@ -54,7 +57,7 @@ class Post(BaseModel):
     def _digits(cls, value: Any) -> Any:
         return str(value) if type(value) is int else value
 
-    @field_validator("text", mode="before")
+    @field_validator("text", "parent", mode="before")
     @classmethod
     def _whole_characters(cls, value: Any) -> Any:
         """Half an emoji, as left by cutting a JavaScript string, must not keep a post from its verdict."""
@@ -155,6 +158,10 @@ class Label(Output):
         None,
         description="The chance of a threat, an insult and prejudice, if the deciding bundle gives them.",
     )
+    attributes: dict[str, float] | None = Field(
+        None, description="The chance of each other kind of abuse, if the deciding bundle gives them."
+    )
+    reasons: list[str] = Field([], description="The questions that led to the action.")
     labels: Labels | None = Field(description="Null, like the score, unless the status is scored.")
     evidence: Evidence | None
     stages: list[str] = Field(description="The stages of the system that the post reached.")
