@@ -47,8 +47,7 @@ def test_a_post_reads_as_a_forum_shows_it(text):
     "text",
     [
         "a < b and c > d <3",
-        "f*cking b*tch",
-        "f**k that b**ch",
+        "f*** that, Frauen* und ein*e Freund*in",
         "Lehrer*innen und Schüler*innen, jede*r Ärzt*in",
         "Lehrer_innen und Schüler_innen",
         "2 * 3 * 4 [sic] snake_case_name",
@@ -84,8 +83,8 @@ def test_scripts_and_styles_in_html_are_not_text():
 
 
 def test_quotations_nest():
-    text = '[quote="guest12, post:3, topic:88"]\nOne.\n[QUOTE]Two.[/QUOTE]Three.\n[/quote]\nFour.'
-    assert (quoted(text), own(text)) == (["One.", "Two.", "Three."], ["Four."])
+    text = '[quote="guest12, post:3, topic:88"]\nHere is one.\n[QUOTE]Two.[/QUOTE]Here is three.\n[/quote]\nFour.'
+    assert (quoted(text), own(text)) == (["Here is one.", "Two.", "Here is three."], ["Four."])
 
 
 @pytest.mark.parametrize("carrier", ["https://example.org/women-are-useless", "@women_are_useless"])

@@ -23,9 +23,20 @@ class Aside(NamedTuple):
     quoted: bool
 
 
+class Effort:
+    """How many letters of a post may still be searched for word boundaries. The rest are read as written."""
+
+    left = 3000
+
+    def spend(self, letters: int) -> bool:
+        self.left = max(0, self.left - letters)
+        return self.left > 0
+
+
 class Draft:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, effort: Effort | None = None) -> None:
         self.text = text
+        self.effort = effort or Effort()
         self.asides: list[Aside] = []
         self._rounds: list[list[Edit]] = []
 

@@ -5,8 +5,9 @@ import re
 import regex
 
 from jurystream.model.text.draft import Draft
+from jurystream.model.text.lexicon import is_word
 from jurystream.model.text.links import read_address
-from jurystream.model.text.words import is_word
+from jurystream.model.text.spelling import unstarred
 
 LINK = regex.compile(
     r"""(?P<image>!(?<!\w!))?\[(?P<text>[^\[\]]*+)\]
@@ -15,8 +16,8 @@ LINK = regex.compile(
     regex.VERBOSE,
 )
 SPOILER = regex.compile(r">!((?:[^>!\n]++|>(?!!)|!(?!<))*+)!<|^ *+>!", regex.MULTILINE)
-LINE_MARK = regex.compile(r"^[> ]*+\K(?:\#{1,6}\ |[*+-]\ (?=\S\S)|```)", regex.MULTILINE)
-ANY_LINE_MARK = re.compile(r"\n[> ]*+(?:#+ |[*+-] |```)")
+LINE_MARK = regex.compile(r"^[> ]*+\K(?:-?\#{1,6}\ |[*+-]\ (?=\S\S)|```)", regex.MULTILINE)
+ANY_LINE_MARK = re.compile(r"\n[> ]*+(?:-?#+ |[*+-] |```)")
 ANY_MARK = re.compile(r"[*_`^\\~|](?:(?<![~|])|[~|])")
 ESCAPE = regex.compile(r"\\(?=[*_~`\[\]()#>.!-])")
 # Marks that open are followed by text, and marks that close follow text. A gender star does neither.
@@ -73,6 +74,9 @@ def _unmarked(match: regex.Match) -> str:
     if text.isalpha():
         if len(head) == len(text) == len(tail) == 1 and len(match["mark"]) == 1:
             return match[0]
-        return text if match["mark"] != "_" or is_word(head + text + tail) else match[0]
+        if is_word(head + text + tail):
+            return text
+        masked = len(text) < 20 and "*" in match[0] and "*" not in unstarred(head + match[0] + tail)
+        return match[0] if masked or match["mark"] == "_" else text
     first = LETTERS_AFTER.match(text)[0]
     return text if match["mark"] == "__" or (is_word(head + first) and len(head + first) > 4) else match[0]

@@ -5,7 +5,9 @@ import html
 import regex
 
 from jurystream.model.text.draft import Draft
-from jurystream.model.text.links import read_address, read_name
+from jurystream.model.text.lexicon import has_clause_mark, is_crude
+from jurystream.model.text.links import read_address
+from jurystream.model.text.names import read_name
 
 # An unclosed tag or comment matches to the end of the text, which keeps the scan linear.
 MARKUP = regex.compile(
@@ -50,6 +52,7 @@ FORUM_TAG = regex.compile(
 FORUM_BLOCK = regex.compile(f"{BLOCK.pattern}|{BB_BLOCK}")
 ATTRIBUTE = regex.compile(r"""(?:(?<![\w-])([\w-]++)=)?(?:"([^"]*+)"|'([^']*+)'|(\S++))""")
 TERM = regex.compile(r"\p{L}{3,}")
+KEYWORDS = regex.compile(r"[a-z0-9 _:;.,#%()-]*")
 CODE_TERM = regex.compile(
     "alert|background|block|body|bold|border|center|color|console|const|display|document|else|false|"
     "family|font|for|function|height|hidden|href|html|important|left|let|location|log|margin|new|none|"
@@ -127,14 +130,25 @@ def _set_aside_words(draft: Draft, tag: regex.Match) -> None:
     if loose := [value for key, value in attributes if not key]:
         draft.set_aside(" ".join(loose), tag)
     for key, value in values + [(key, value) for key, value in attributes if key]:
-        if key in ("alt", "title"):
+        if key in ("alt", "title") or (not key and (tag["name"] or "").lower() in ("spoiler", "details")):
             draft.set_aside(value, tag)
+        elif key in ("class", "rel", "style"):
+            if _says_something(value):
+                draft.set_aside(value, tag)
         elif "://" in value and " " not in value:
             read_address(draft, value, tag)
-        elif " " in (words := regex.sub(r", \w+: ?\d+", "", value)) and key not in ("style", "rel"):
+        elif " " in (words := regex.sub(r", \w+: ?\d+", "", value)):
             draft.set_aside(words, tag, quoted=(tag["name"] or "").lower() == "quote")
         else:
             read_name(draft, words, tag)
+
+
+def _says_something(keywords: str) -> bool:
+    """Whether an attribute that should hold keywords, such as "u-url mention", holds a message instead."""
+    words = [word for word in keywords.split() if word.rstrip(".,!?").isalpha()]
+    if any(map(is_crude, words)):
+        return True
+    return len(words) > 1 and (len(words) > 3 or has_clause_mark(words) or not KEYWORDS.fullmatch(keywords))
 
 
 def decode_entities(draft: Draft) -> None:

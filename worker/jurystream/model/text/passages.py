@@ -1,5 +1,6 @@
 """Cut a post into passages: the sentences that the encoder weighs, and that evidence points at."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -8,12 +9,17 @@ from typing import NamedTuple
 import emoji
 import regex
 
+from jurystream.model.text.chat import strip_chat_markup
 from jurystream.model.text.draft import Draft
-from jurystream.model.text.links import drop_links, drop_mentions
+from jurystream.model.text.letters import normalise_letters, repair_encoding
+from jurystream.model.text.lexicon import is_crude
+from jurystream.model.text.links import drop_links
 from jurystream.model.text.markdown import strip_emphasis, strip_markdown
 from jurystream.model.text.markup import decode_entities, strip_forum_tags, strip_html
-from jurystream.model.text.spelling import normalise_letters, normalise_words, repair_encoding
+from jurystream.model.text.names import drop_masks, drop_mentions
+from jurystream.model.text.spelling import normalise_words
 
+LONGEST = 240  # characters of a passage
 LINE = regex.compile(r"^ *+(?P<quote>>[> ]*+)?+(?P<words>.+)", regex.MULTILINE)
 # A full stop after one letter or a digit is an abbreviation or an ordinal.
 SENTENCE_END = regex.compile(
@@ -22,6 +28,17 @@ SENTENCE_END = regex.compile(
 PIECE = regex.compile(r"\S(?:.{0,238}\S)?(?!\S)")
 PICTURE = r"\p{Extended_Pictographic}|\p{Regional_Indicator}{2}"
 EMOJI = regex.compile(rf"({PICTURE})(?: ?\1)*+")
+# Emoji that beat time between words: the same one twice, or any three times.
+BEAT = regex.compile(
+    r"""(?<=\w[,.!]?\ ?)(?:(?P<same>\p{ExtPict})\p{ExtPict}*+\ ?(?:[\w'’,.!]++\ ?){1,2}+(?=(?P=same))
+                          (?:(?P=same)\p{ExtPict}*+\ ?(?:[\w'’,.!]++\ ?){1,2}(?=(?P=same))){0,40}
+                          (?P=same)\p{ExtPict}*+\ ?\w[\w'’]*+
+                        | (?:\p{ExtPict}++\ ?\w[\w'’,]*+\ ?){2,40}\p{ExtPict}++\ ?\w[\w'’]*+)""",
+    regex.VERBOSE,
+)
+PICTOGRAPH = regex.compile(r"\p{ExtPict}")
+TWO_PICTURES = re.compile("[\u2190-\U0001faff][^\u2190-\U0001faff]{1,60}+[\u2190-\U0001faff]")
+TWO_WORDS = re.compile(r"\w[^\w ]*+ \W*+\w")
 READABLE = regex.compile(rf"[\p{{L}}\p{{N}}]|{PICTURE}")
 
 
@@ -45,7 +62,7 @@ class Prepared:
         first, last = sorted((strongest, neighbour), key=lambda passage: passage.start)
         if neighbour.aside or last.start - first.end > 8:  # repeats of other passages lie between them
             first = last = strongest
-        return self.draft.origin(first.start, last.end)
+        return self.draft.origin(first.start, max(first.end, last.end))
 
 
 def prepare(text: str, html: bool = False) -> Prepared:
@@ -55,7 +72,7 @@ def prepare(text: str, html: bool = False) -> Prepared:
         strip_html(draft)
     passages = _read(draft)
     for aside in draft.asides:
-        inner = Draft(aside.text)
+        inner = Draft(aside.text, draft.effort)
         words = [passage.text for passage in _read(inner)]
         words += [passage.text for nested in inner.asides for passage in _split(_one_line(nested.text))]
         passages += [Passage(line, aside.start, aside.end, aside.quoted, aside=True) for line in words]
@@ -69,13 +86,22 @@ def _read(draft: Draft) -> list[Passage]:
     decode_entities(draft)
     repair_encoding(draft)
     normalise_letters(draft)
+    strip_chat_markup(draft)
     strip_forum_tags(draft)
     strip_markdown(draft)
+    drop_masks(draft)
     drop_links(draft)
     drop_mentions(draft)
     strip_emphasis(draft)  # after links and names, whose underscores are their own
     normalise_words(draft)
-    return _with_symbols_attached(list(_split(draft.text)))
+    if not draft.text.isascii() and TWO_PICTURES.search(draft.text):
+        draft.replace(BEAT, _emoji_last)
+    passages = list(_split(draft.text))
+    return _with_sentences_mended(_with_symbols_attached(passages)) if len(passages) > 1 else passages
+
+
+def _emoji_last(beat: regex.Match) -> str:
+    return f" {PICTOGRAPH.sub(' ', beat[0])} {''.join(dict.fromkeys(PICTOGRAPH.findall(beat[0])))}"
 
 
 def _one_line(text: str) -> str:
@@ -84,7 +110,7 @@ def _one_line(text: str) -> str:
 
 def _with_symbols_attached(passages: list[Passage]) -> list[Passage]:
     """An emoticon or a row of signs belongs to the sentence beside it. Stray full stops say nothing."""
-    if len(passages) < 2 or all(passage.text[0].isalpha() for passage in passages):
+    if all(passage.text[0].isalpha() for passage in passages):
         return passages
     joined: list[Passage] = []
     for passage in [passage for passage in passages if passage.text.strip(".,;!? ")] or passages[:1]:
@@ -97,13 +123,56 @@ def _with_symbols_attached(passages: list[Passage]) -> list[Passage]:
     return joined
 
 
+def _with_sentences_mended(passages: list[Passage]) -> list[Passage]:
+    """Join what may be one sentence, cut up by signs or line breaks.
+
+    The pieces that could say something alone stay too, so that joining never drowns one of them.
+    """
+    mended: list[Passage] = []
+    pieces = passages[:1]
+    for passage in passages[1:]:
+        if passage.end - pieces[0].start > LONGEST or not _runs_on(pieces[-1], passage):
+            mended += _joined(pieces) if len(pieces) > 1 else pieces
+            pieces = []
+        pieces.append(passage)
+    return mended + (_joined(pieces) if len(pieces) > 1 else pieces)
+
+
+def _runs_on(first: Passage, second: Passage) -> bool:
+    if first.quoted != second.quoted:
+        return False
+    gaps = first.text.count(" "), second.text.count(" ")
+    if first.text[-1] in ".?":
+        return max(gaps) < 2
+    if first.text[-1] == "!":
+        return max(gaps) < 2 or (second.text[0].islower() and min(gaps) < 3)
+    return max(gaps) < 3 or (second.text[0].islower() and first.text[-1] not in ':)"')
+
+
+def _joined(pieces: list[Passage]) -> list[Passage]:
+    first, last = pieces[0], pieces[-1]
+    if len(pieces) == 2 and first.text[-1] in ".!?" and not last.text[0].islower():  # "Thanks! Well said."
+        return pieces
+    words = [piece.text.rstrip(".!? ") for piece in pieces]
+    text = " ".join([*words[:-1], last.text])
+    if not text.isascii() and TWO_PICTURES.search(text):
+        text = BEAT.sub(_emoji_last, text)
+    whole = Passage(_one_line(text), first.start, last.end, first.quoted)
+    alone = [
+        piece
+        for piece, word in zip(pieces, words, strict=True)
+        if is_crude(word) or (" " in word and TWO_WORDS.search(word))
+    ]
+    return sorted([whole, *alone], key=lambda passage: (passage.start, passage.end))
+
+
 def _split(text: str) -> Iterator[Passage]:
     for line in LINE.finditer(text):
         start, end = line.span("words")
         quoted = bool(line["quote"])
         for stop in [*(mark.end() for mark in SENTENCE_END.finditer(text, start, end)), end]:
             sentence = text[start:stop].lstrip()
-            if len(sentence) > 240:
+            if len(sentence) > LONGEST:
                 for piece in PIECE.finditer(text, start, stop):
                     yield Passage(_one_line(piece[0]), piece.start(), piece.end(), quoted)
             elif words := sentence.rstrip():

@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_right
 
+from jurystream.model.text.chat import quoted_from
 from jurystream.model.text.passages import Passage, Prepared
 
 MARK = r"(?:>|&gt;)"
@@ -31,11 +32,13 @@ def own_passages(text: str, prepared: Prepared) -> list[Passage]:
 
 
 def _quotations(text: str) -> list[tuple[int, int]]:
-    """Quoted lines, and quotation tags that are closed and stand outside code."""
+    """Quoted lines, all after a ">>>", and quotation tags that are closed and stand outside code."""
     spans, end = [], 0
     while mark := QUOTED_LINE.search(text, end):
         stop = LINE_END.search(text, mark.end())
         spans.append((mark.start(), end := stop.start() if stop else len(text)))
+    if (start := quoted_from(text)) is not None:
+        spans.append((start, len(text)))
     opened: list[int] = []
     code = None
     for tag in TAG.finditer(text):

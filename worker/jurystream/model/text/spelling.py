@@ -1,42 +1,16 @@
-"""Undo the spellings that people use to get past a filter."""
+"""Undo the spellings that people use to get past a filter. The word lists say which reading is meant."""
 
 import re
-import unicodedata
-from functools import lru_cache
+from functools import cache, lru_cache
+from itertools import product
 
-import emoji
-import ftfy
 import regex
-from confusable_homoglyphs.confusables import confusables_data
 
 from jurystream.model.text.draft import Draft
-from jurystream.model.text.words import JOINT, SHORTEST_RUN, separate_words
+from jurystream.model.text.letters import ANY_LOOK_ALIKE, drop_false_accents
+from jurystream.model.text.lexicon import CRUDE, all_words, is_crude, is_word
+from jurystream.model.text.words import JOINT, SHORTEST_RUN, is_compound, separate_words, spelt_words
 
-NATIVE = "äöüÄÖÜßáéíóúñÁÉÍÓÚÑ"
-INVISIBLE = regex.compile(
-    r"\x1b\[[0-9;]{0,20}m"  # a terminal's colour code
-    r"|[[\p{Default_Ignorable_Code_Point}\p{Cf}\p{Cc}\p{Cs}\p{Emoji_Modifier}]--[\t\n\r\x0b\x0c\x85]]",
-    regex.V1,
-)
-UNUSUAL = regex.compile(rf"\P{{M}}?\p{{M}}++|[^\n -~{NATIVE}]")
-MARK = regex.compile(r"\p{M}")
-LATIN_NAME = regex.compile(r"LATIN (?:(CAPITAL )|SMALL )?LETTER (?:SMALL CAPITAL |DOTLESS )?([A-Z])\b")
-LATIN = regex.compile(r"\p{Latin}")
-FOREIGN = regex.compile(rf"[\p{{L}}--[a-zA-Z{NATIVE}]]", regex.V1)
-WORD = regex.compile(r"\p{L}+")
-# Shapes that pass for a Latin letter in running text, but that Unicode's table leaves out.
-NEAR_SHAPES = dict(zip("вкмнптиєёӓӧεηκτωχμ", "bkmhntueeäöenktwxu", strict=True))
-
-# A lead byte of UTF-8 and the byte after it, as Latin-1 or Windows-1252 shows them.
-ANY_GARBLED = re.compile("[ÂÃÄÅÐÑâïð][\x80-\xbf€‚ƒ„…†‡ˆ‰Š‹ŒŽ‘’“”•–—˜™š›œžŸ]")
-UNBROKEN = regex.compile(r"[^ \n]{1,240}")
-ANY_INDICATOR = re.compile("[\U0001f1e6-\U0001f1ff\U0001f3f4]")
-INDICATOR = regex.compile(r"\p{Regional_Indicator}")
-INDICATOR_RUN = regex.compile(r"\p{Regional_Indicator}+")
-INDICATORS = regex.compile(r"\p{Regional_Indicator}(?:[ \p{Cf}\ufe0f]*+\p{Regional_Indicator})*+")
-FLAG = regex.compile(r"\p{Regional_Indicator}{2}|\U0001f3f4[\U000e0061-\U000e007a]{5}\U000e007f")
-BACKWARDS = regex.compile("\u202e([^\u202c\n]*+)")
-BLANK = regex.compile("[\u115f\u1160\u3164\uffa0]")
 HASHTAG = regex.compile(r"#(?<!\w#)(\w+)")
 SPACED = regex.compile(
     r"""(?<![\w'’])[\p{L}013457](?P<gap>\.\ |\ {1,3}+|[\n,._*/|+~·-])[\p{L}013457]
@@ -44,14 +18,21 @@ SPACED = regex.compile(
       | (?<=\ \ |^)\p{L}(?P<gap>\ )\p{L}(?=\ \ )""",
     regex.VERBOSE,
 )
-LEET = str.maketrans("013457@$!", "oieastasi")
+ONE_LETTER_WORDS = "aàeéèoy "
+LEET = [str.maketrans("013457@$!", letters) for letters in ("oieastasi", "oleastasi")]
 LEET_WORD = regex.compile(r"(?<![\w@$])(?=\p{L}*+(?:[013457@$]|!\p{Ll}))(?:[\p{L}\d@$]|!(?=\p{Ll}))++")
-LEET_SHAPE = regex.compile(r"\p{L}[013457@$!]{1,2}\p{L}|^[013457$](?:\p{Ll}{4}|\p{Lu}{4})|\p{Ll}{3}[0134@$]$")
-STRETCHED = regex.compile(r"(?i)([^\d\s])\1{3,}|(?P<vowel>[aouäöü])(?P=vowel){2}")
+INNER_SIGNS = regex.compile(r"(?<=\p{L})[013457@$!]{1,2}(?=\p{L})")
+OUTER_SIGN = regex.compile(r"^[013457$](?:\p{Ll}{3}|\p{Lu}{3})|\p{Ll}{3}[034@$]$")
+STARRED = regex.compile(r"(?<![\p{L}*])\p{L}++\*[\p{L}*]*+")
+GENDER_STAR = re.compile(r"\*in(?:nen)?$")
+VOWELS = "aeiouäöü"
+LETTERS = f"{VOWELS}bcdfghjklmnpqrstvwxyzáéíóúñàãçèê"
+STRETCHED_WORD = regex.compile(r"(?i)(?<!\p{L})(?=\p{L}*?(\p{L})\1\1)\p{L}++")
+STRETCH = re.compile(r"(?i)(.)\1\1+")
+STRETCHED_SIGN = regex.compile(r"([^\p{L}\d\s])\1{3,}")
+DOUBLE = 200  # in rarity: a stretched letter more likely stands for two than for one
 ENDLESS_WORD = regex.compile(r"(?<!\S)\S{61,}")
 
-ANY_UNUSUAL = re.compile(rf"[^\n -~{NATIVE}]")
-ANY_LOOK_ALIKE = re.compile(rf"[^\x00-\x7f{NATIVE}](?<!\W)")
 ANY_LEET = re.compile(r"[013457@$!](?:[^\W\d]|(?<=[^\W\d][^!]))")
 ANY_SPACED = re.compile(r"[\W_][^\W_][\W_]{1,3}[^\W_](?![^\W_])")
 # A text's outline, which is quick to search, has "a" for a letter or digit and a space for the rest.
@@ -59,49 +40,31 @@ OUTLINE = bytes(ord("a" if chr(code).isalnum() else " ") for code in range(256))
 SPACED_OUTLINES = re.compile(b" a  ? ?a ")
 
 
-def repair_encoding(draft: Draft) -> None:
-    if not draft.text.isascii() and ANY_GARBLED.search(draft.text):
-        draft.replace(
-            UNBROKEN, lambda match: ftfy.fix_encoding(match[0]) if ANY_GARBLED.search(match[0]) else match[0]
-        )
-
-
-def normalise_letters(draft: Draft) -> None:
-    if not ANY_UNUSUAL.search(draft.text):
-        return
-    if "\u202e" in draft.text:
-        draft.replace(BACKWARDS, lambda match: match[1][::-1])
-    if ANY_INDICATOR.search(draft.text):
-        draft.replace(INDICATORS, _spelt_or_flags)
-        if WORD.search(draft.text):
-            draft.replace(FLAG, " ")
-    unusual = "".join(ANY_UNUSUAL.findall(draft.text))
-    if INVISIBLE.search(unusual):
-        draft.replace(BLANK, " ")
-        draft.replace(INVISIBLE, "")
-    elif not MARK.search(unusual) and all(_plain(char) == char for char in unusual):  # emoji, quotation marks
-        if ANY_LOOK_ALIKE.search(unusual):
-            _fold_look_alikes(draft)
-        return
-    draft.replace(UNUSUAL, lambda match: _plain(match[0][:4]))
-    _fold_look_alikes(draft)
-
-
 def normalise_words(draft: Draft) -> None:
     """The patterns are slow, so each runs only after a quick look says that it might match."""
     if "#" in draft.text:
         draft.replace(HASHTAG, _hashtag_words)
+    if "*" in draft.text:
+        draft.replace(STARRED, lambda match: unstarred(match[0]) if len(match[0]) < 30 else match[0])
     if _has_lone_letters(draft.text):
-        draft.replace(SPACED, _unspaced)
+        draft.replace(SPACED, lambda match: _unspaced(draft, match))
     if ANY_LEET.search(draft.text):
-        draft.replace(LEET_WORD, _unleeted)
+        draft.replace(LEET_WORD, lambda match: _unleeted(match[0]) if len(match[0]) < 60 else match[0])
     if _has_triple(draft.text):
-        draft.replace(STRETCHED, lambda match: match[0][: 1 if match[0].isalpha() else 3])
+        draft.replace(STRETCHED_WORD, lambda match: _unstretched(match[0]))
+        draft.replace(STRETCHED_SIGN, lambda match: match[0][:3])
+    drop_false_accents(draft)
     long_words = [word for word in draft.text.split() if len(word) >= SHORTEST_RUN]
     separate_words(draft, long_words)
     # WordPiece reads a very long word as one unknown token, which would hide all of it.
     if long_words and max(map(len, long_words)) > 60:
         draft.replace(ENDLESS_WORD, lambda match: " ".join(regex.findall(r".{1,60}", match[0])))
+
+
+def is_disguised_word(word: str) -> bool:
+    if len(word) >= 30:
+        return False
+    return is_word(_unleeted(word) if ANY_LEET.search(word) else _unstretched(word))
 
 
 def _hashtag_words(match: regex.Match) -> str:
@@ -122,71 +85,87 @@ def _has_triple(text: str) -> bool:
     changes = (number ^ number >> 8).to_bytes(len(letters))
     at = changes.find(b"\0\0")
     while at >= 0:
-        if letters[at] in b"aou\xe4\xf6\xfc" or (letters[at] != 32 and changes[at + 2 : at + 3] == b"\0"):
+        if chr(letters[at]).isalpha() or (letters[at] != 32 and changes[at + 2 : at + 3] == b"\0"):
             return True
         at = changes.find(b"\0\0", at + 1)
     return False
 
 
-def _spelt_or_flags(match: regex.Match) -> str:
-    """Regional indicators are letters, unless all of them pair up into real flags."""
-    pairs = (run[at : at + 2] for run in INDICATOR_RUN.findall(match[0]) for at in range(0, len(run), 2))
-    if all(len(pair) == 2 and emoji.is_emoji(pair) for pair in pairs):
-        return match[0]
-    return INDICATOR.sub(lambda letter: chr(ord(letter[0]) - 0x1F1E6 + ord("a")), match[0])
-
-
-@lru_cache(maxsize=4096)
-def _plain(cluster: str) -> str:
-    """One character and its combining marks, as the letter that German, English or Spanish would use."""
-    if cluster[0] in "\n\r\x0b\x0c\x85\u2028\u2029":
-        return "\n"
-    if cluster[0].isspace() or cluster[0] == "\u2800":
-        return " "
-    composed = unicodedata.normalize("NFKC", cluster)
-    if len(composed) > 4:  # a ligature for a whole phrase
-        return cluster
-    first = composed[0]
-    if first in NATIVE or first.isascii():
-        return "".join(char for char in composed if not unicodedata.category(char).startswith("M"))
-    if (accented := unicodedata.normalize("NFC", unicodedata.normalize("NFD", first)[:2])) in NATIVE:
-        return accented
-    if named := LATIN_NAME.search(unicodedata.name(first, "")):
-        return named[2] if named[1] else named[2].lower()
-    return composed
-
-
-@lru_cache(maxsize=4096)
-def _look_alike(letter: str) -> str:
-    if not FOREIGN.match(letter):
-        return letter
-    for entry in confusables_data.get(letter, ()):
-        if len(entry["c"]) == 1 and (twin := _plain(entry["c"])).isascii() and twin.isalpha():
-            return "I" if twin == "l" and letter.isupper() else twin
-    return NEAR_SHAPES.get(letter, letter)
-
-
-def _fold_look_alikes(draft: Draft) -> None:
-    """Latinise disguised words, and leave real words of other scripts alone."""
-    if not FOREIGN.search(draft.text):
-        return
-    latin_post = len(LATIN.findall(draft.text)) * 3 > len(FOREIGN.findall(draft.text))
-
-    def fold(match: regex.Match) -> str:
-        folded = "".join(map(_look_alike, match[0]))
-        disguised = LATIN.search(match[0]) or (latin_post and not FOREIGN.search(folded))
-        return folded if disguised else match[0]
-
-    draft.replace(WORD, fold)
-
-
-def _unspaced(match: regex.Match) -> str:
+def _unspaced(draft: Draft, match: regex.Match) -> str:
     joined = match[0].replace(match["gap"], "")
-    return joined if sum(map(str.isalpha, joined)) * 2 > len(joined) else match[0]
+    if sum(map(str.isalpha, joined)) * 2 <= len(joined) or not match[0].strip(ONE_LETTER_WORDS):
+        return match[0]
+    return spelt_words(draft, joined if joined.isalpha() else _unleeted(joined))
 
 
-def _unleeted(match: regex.Match) -> str:
-    word = match[0]
-    if not LEET_SHAPE.search(word) or regex.search(r"[2689]\p{L}|\d{3}|\p{L}{4}!\p{L}{3}", word):
+def _cased_like(written: str, word: str) -> str:
+    return word.upper() if written.isupper() else word
+
+
+def _unleeted(word: str) -> str:
+    """Signs are letters where that makes a word, so "mp3s" and "1st" stay."""
+    first, second = word.translate(LEET[0]), word.translate(LEET[1])
+    if len(word) < 3 or not first.isalpha() or word.isdigit():
         return word
-    return word.translate(LEET).upper() if word.isupper() else word.translate(LEET)
+    for reading in (first, second):
+        if is_crude(reading) or (is_word(reading) and (INNER_SIGNS.search(word) or OUTER_SIGN.search(word))):
+            return _cased_like(word, reading)
+    if len(word) > 5 and "!" not in word and (signs := INNER_SIGNS.findall(word)):  # few of these are listed
+        mostly_letters = 2 * sum(map(str.isalpha, word)) >= len(word)
+        if mostly_letters and (len(signs) > 1 or is_compound(first.lower())):
+            return _cased_like(word, first)
+    return word
+
+
+@cache
+def _crude_by_outline() -> dict[tuple[str, int], list[str]]:
+    """By first letter and length, the most common first."""
+    found: dict[tuple[str, int], list[str]] = {}
+    for word in sorted(CRUDE, key=lambda word: (all_words()[word], word)):
+        found.setdefault((word[0], len(word)), []).append(word)
+    return found
+
+
+@lru_cache(maxsize=1024)
+def unstarred(word: str) -> str:
+    """Each star hides one letter: of a crude word if one fits, or else of the most common word that does."""
+    lower, stars = word.lower(), word.count("*")
+    if len(word) - stars < 2 or len(lower) != len(word) or GENDER_STAR.search(lower):
+        return word
+    if word[-1] == "*" and is_word(word.rstrip("*")) and len(word) - stars > 2:  # a footnote
+        return word
+    fits = [
+        crude
+        for crude in _crude_by_outline().get((lower[0], len(lower)), ())
+        if all(shown in ("*", letter) for shown, letter in zip(lower, crude, strict=True))
+    ]
+    if not fits and word[-1] != "*" and len(word) > 3 and stars <= 2:
+        form, known = lower.replace("*", "%s"), all_words()
+        guesses = map(form.__mod__, LETTERS if stars == 1 else product(VOWELS[:5], repeat=2))
+        fits = sorted(filter(known.__contains__, guesses), key=known.__getitem__)
+    if not fits:
+        return word
+    return _cased_like(
+        word, "".join(new if old == "*" else old for old, new in zip(word, fits[0], strict=True))
+    )
+
+
+def _unstretched(word: str) -> str:
+    """A stretched letter stands for one or for two. German compounds have real triples."""
+    if not STRETCH.search(word):
+        return word
+    stretches = [stretch[0] for stretch in STRETCH.finditer(word)]
+    if stretches[0] == word:
+        return word[:3]
+    real = all(len(stretch) == 3 and stretch[0].lower() not in "aouäöü" for stretch in stretches)
+    if real and len(word) > 7 and is_word(word):
+        return word
+    form, known = STRETCH.sub("%s", word.replace("%", "%%")), all_words()
+    readings = []
+    for counts in product((1, 2), repeat=len(stretches)) if len(stretches) < 4 else ():
+        reading = form % tuple([stretch[:count] for stretch, count in zip(stretches, counts, strict=True)])
+        if rarity := known.get(reading.casefold()):
+            readings.append((rarity - DOUBLE * len(reading), reading))
+    if readings:
+        return min(readings)[1]
+    return word if real else form % tuple([stretch[0] for stretch in stretches])
