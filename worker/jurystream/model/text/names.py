@@ -11,7 +11,7 @@ from jurystream.model.text.words import JOINT, words_in
 
 # How data sets and exports mask names and links.
 MASK = regex.compile(
-    r"(?:@(?<!\w@)(?i:user\d*+|url|twitteruser|<username>)(?![\w@])[:,]?\ *+)++"
+    r"(?:@(?<!\w@)(?i:user\d*+|url|twitteruser|<username>)(?![\w@])[:,]?(?: ++(?=@))?)++"
     r"|\{(?:USER|URL)\}|\[(?:USER|URL)\]"
 )
 MENTION = regex.compile(r"@(?<!\w@)(\w++(?:[.@-][a-z0-9_]++|-\p{L}++)*+)([:,]?)")

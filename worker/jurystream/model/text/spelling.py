@@ -9,7 +9,7 @@ import regex
 from jurystream.model.text.draft import Draft
 from jurystream.model.text.letters import ANY_LOOK_ALIKE, drop_false_accents
 from jurystream.model.text.lexicon import CRUDE, all_words, is_crude, is_word
-from jurystream.model.text.words import JOINT, SHORTEST_RUN, is_compound, separate_words, spelt_words
+from jurystream.model.text.words import JOINT, SHORTEST_RUN, separate_words, spelt_words
 
 HASHTAG = regex.compile(r"#(?<!\w#)(\w+)")
 SPACED = regex.compile(
@@ -23,6 +23,7 @@ LEET = [str.maketrans("013457@$!", letters) for letters in ("oieastasi", "oleast
 LEET_WORD = regex.compile(r"(?<![\w@$])(?=\p{L}*+(?:[013457@$]|!\p{Ll}))(?:[\p{L}\d@$]|!(?=\p{Ll}))++")
 INNER_SIGNS = regex.compile(r"(?<=\p{L})[013457@$!]{1,2}(?=\p{L})")
 OUTER_SIGN = regex.compile(r"^[013457$](?:\p{Ll}{3}|\p{Lu}{3})|\p{Ll}{3}[034@$]$")
+MODEL_NAME = regex.compile(r"^[^\Waeiou]{2,3}[3457]|\p{Ll}\d\p{Lu}|^\d|\d\d")  # mp3player, Roar4Anna, 1h10min
 STARRED = regex.compile(r"(?<![\p{L}*])\p{L}++\*[\p{L}*]*+")
 GENDER_STAR = re.compile(r"\*in(?:nen)?$")
 VOWELS = "aeiouäöü"
@@ -110,11 +111,9 @@ def _unleeted(word: str) -> str:
     for reading in (first, second):
         if is_crude(reading) or (is_word(reading) and (INNER_SIGNS.search(word) or OUTER_SIGN.search(word))):
             return _cased_like(word, reading)
-    if len(word) > 5 and "!" not in word and (signs := INNER_SIGNS.findall(word)):  # few of these are listed
-        mostly_letters = 2 * sum(map(str.isalpha, word)) >= len(word)
-        if mostly_letters and (len(signs) > 1 or is_compound(first.lower())):
-            return _cased_like(word, first)
-    return word
+    signs = INNER_SIGNS.findall(word) if 4 < len(word) <= 2 * sum(map(str.isalpha, word)) else []
+    unlisted_word = any(sign != "!" for sign in signs) and (len(signs) > 1 or not MODEL_NAME.search(word))
+    return _cased_like(word, first) if unlisted_word else word
 
 
 @cache
@@ -139,7 +138,7 @@ def unstarred(word: str) -> str:
         for crude in _crude_by_outline().get((lower[0], len(lower)), ())
         if all(shown in ("*", letter) for shown, letter in zip(lower, crude, strict=True))
     ]
-    if not fits and word[-1] != "*" and len(word) > 3 and stars <= 2:
+    if not fits and word[-1] != "*" and len(word) > 3 and stars <= 2 and "**" not in word:
         form, known = lower.replace("*", "%s"), all_words()
         guesses = map(form.__mod__, LETTERS if stars == 1 else product(VOWELS[:5], repeat=2))
         fits = sorted(filter(known.__contains__, guesses), key=known.__getitem__)

@@ -55,7 +55,7 @@ def spelt_words(draft: Draft, letters: str) -> str:
     return " ".join(words) if plain and len(letters) >= 2.5 * len(words) else letters
 
 
-def is_compound(word: str) -> bool:
+def _is_compound(word: str) -> bool:
     """Two German words, perhaps joined by an s: the usual long word, and quick to tell."""
     known = word_list("de")
     for cut in range(4, min(len(word) - 3, LONGEST_WORD)):
@@ -73,7 +73,7 @@ def _separated(draft: Draft, run: str) -> str:
 def _might_part(run: str) -> bool:
     lower = run.lower()
     likely = len(run) > LONGEST_COMPOUND or ANY_MARK.search(lower)
-    return bool(likely) and len(lower) == len(run) and not is_word(run) and not is_compound(lower)
+    return bool(likely) and len(lower) == len(run) and not is_word(run) and not _is_compound(lower)
 
 
 @lru_cache(maxsize=4096)
