@@ -63,9 +63,9 @@ def test_a_possible_threat_goes_to_review_unless_the_user_raised_the_threshold()
 
 def test_a_stronger_passage_does_not_hide_a_threat():
     slur = {"votes": 0.95, "kinds": [0.1, 0.9, 0.1], "stance": 0.9}
-    script = {"slur\nthreat": slur, "slur": slur, "threat": {"votes": 0.9, "kinds": [0.9, 0.1, 0.1]}}
+    script = {"Slur.\nThreat": slur, "Slur.": slur, "Threat": {"votes": 0.9, "kinds": [0.9, 0.1, 0.1]}}
     bundle = scripted("binary", without=())
-    [verdict], _ = judged([bundle], script, ["slur\nthreat"], review_from="1", hold_from="1")
+    [verdict], _ = judged([bundle], script, ["Slur. Threat"], review_from="1", hold_from="1")
     assert (verdict.action, verdict.kinds["threat"]) == ("hold", 0.9)
 
 

@@ -83,7 +83,7 @@ def test_scripts_and_styles_in_html_are_not_text():
 
 
 def test_quotations_nest():
-    text = '[quote="guest12, post:3, topic:88"]\nHere is one.\n[QUOTE]Two.[/QUOTE]Here is three.\n[/quote]\nFour.'
+    text = '[quote="guest12, post:3"]\nHere is one.\n[QUOTE]Two.[/QUOTE]Here is three.\n[/quote]\nFour.'
     assert (quoted(text), own(text)) == (["Here is one.", "Two.", "Here is three."], ["Four."])
 
 

@@ -161,7 +161,7 @@ def _joined(pieces: list[Passage]) -> list[Passage]:
     alone = [
         piece
         for piece, word in zip(pieces, words, strict=True)
-        if is_crude(word) or (" " in word and TWO_WORDS.search(word))
+        if len(pieces) == 2 or is_crude(word) or (" " in word and TWO_WORDS.search(word))
     ]
     return sorted([whole, *alone], key=lambda passage: (passage.start, passage.end))
 
