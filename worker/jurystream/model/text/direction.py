@@ -1,5 +1,7 @@
 """Text under a right-to-left override, in the order in which it is shown."""
 
+import re
+
 import regex
 
 from jurystream.model.text.draft import Draft
@@ -8,19 +10,20 @@ from jurystream.model.text.lexicon import is_word
 OVERRIDE = "\u202e"
 OPENERS = "\u202a\u202b\u202d\u202e\u2066\u2067\u2068"
 CLOSERS = "\u202c\u2069"
-MARK = regex.compile(f"([{OPENERS}{CLOSERS}])")
+MARK = re.compile(f"([{OPENERS}{CLOSERS}])")
 OVERRIDDEN = regex.compile(f"{OVERRIDE}[^\n\r\x85\u2029]*+")  # a paragraph's end closes every mark
 DEEPEST = 60  # about where Unicode's algorithm stops counting, too
-WORD = regex.compile(r"\p{L}{3,}")
+WORD = re.compile(r"[^\W\d_]{3,}")
 
 
 def undo_overrides(draft: Draft) -> None:
     """Some platforms strip the marks. So the text as stored is read too, if it makes more words."""
 
     def shown(match: regex.Match) -> str:
-        text = _reordered(match[0])
-        if len(text) > 4 and _word_count(match[0]) > _word_count(text):
-            draft.set_aside(MARK.sub("", match[0]), match)
+        line = match[0]
+        text = _reordered(line) if MARK.search(line, 1) else line[::-1]
+        if len(text) > 4 and _word_count(line) > _word_count(text):
+            draft.set_aside(MARK.sub("", line), match)
         return text
 
     draft.replace(OVERRIDDEN, shown)

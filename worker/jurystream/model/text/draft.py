@@ -2,16 +2,13 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable
+from operator import itemgetter
 from typing import NamedTuple
 
 import regex
 
-
-class Edit(NamedTuple):
-    new_start: int
-    new_end: int
-    old_start: int
-    old_end: int
+Edit = tuple[int, int, int, int]  # the new start and end, then the old ones
+NEW_START = itemgetter(0)
 
 
 class Aside(NamedTuple):
@@ -24,7 +21,7 @@ class Aside(NamedTuple):
 
 
 class Effort:
-    """How many letters of a post may still be searched for word boundaries. The rest are read as written."""
+    """What is left for a post's slow repairs, in letters searched. Past it, words are read as written."""
 
     left = 3000
 
@@ -52,9 +49,9 @@ class Draft:
             nonlocal shift
             new = by if isinstance(by, str) else by(match)
             start, end = match.span()
-            if len(new) != end - start:
-                edits.append(Edit(start + shift, start + shift + len(new), start, end))
-                shift += len(new) - (end - start)
+            if growth := len(new) - end + start:
+                edits.append((start + shift, end + shift + growth, start, end))
+                shift += growth
             return new
 
         self.text = pattern.sub(record, self.text)
@@ -64,10 +61,10 @@ class Draft:
     def origin(self, start: int, end: int) -> tuple[int, int]:
         """The span of the first text that became `text[start:end]`."""
         for edits in reversed(self._rounds):
-            if index := bisect_right(edits, start, key=lambda edit: edit.new_start):
-                edit = edits[index - 1]
-                start = edit.old_start if start < edit.new_end else start - edit.new_end + edit.old_end
-            if index := bisect_left(edits, end, key=lambda edit: edit.new_start):
-                edit = edits[index - 1]
-                end = edit.old_end + max(0, end - edit.new_end)
+            if index := bisect_right(edits, start, key=NEW_START):
+                _, new_end, old_start, old_end = edits[index - 1]
+                start = old_start if start < new_end else start - new_end + old_end
+            if index := bisect_left(edits, end, key=NEW_START):
+                _, new_end, _, old_end = edits[index - 1]
+                end = old_end + max(0, end - new_end)
         return start, end

@@ -46,10 +46,12 @@ ANY_LOOK_ALIKE = re.compile(rf"[^\x00-\x7f{NATIVE}](?<!\W)")
 
 
 def repair_encoding(draft: Draft) -> None:
+    def repaired(match: regex.Match) -> str:
+        garbled = ANY_GARBLED.search(match[0]) and draft.effort.spend(1 + len(match[0]) // 20)
+        return ftfy.fix_encoding(match[0]) if garbled else match[0]
+
     if not draft.text.isascii() and ANY_GARBLED.search(draft.text):
-        draft.replace(
-            UNBROKEN, lambda match: ftfy.fix_encoding(match[0]) if ANY_GARBLED.search(match[0]) else match[0]
-        )
+        draft.replace(UNBROKEN, repaired)
 
 
 def normalise_letters(draft: Draft) -> None:
@@ -61,11 +63,12 @@ def normalise_letters(draft: Draft) -> None:
         draft.replace(INDICATORS, _spelt_or_flags)
         if WORD.search(draft.text):
             draft.replace(FLAG, " ")
-    unusual = "".join(ANY_UNUSUAL.findall(draft.text))
+    unusual = "".join(set(ANY_UNUSUAL.findall(draft.text)))
     if INVISIBLE.search(unusual):
         draft.replace(BLANK, " ")
         draft.replace(INVISIBLE, "")
-    elif not MARK.search(unusual) and all(_plain(char) == char for char in unusual):  # emoji, quotation marks
+        unusual = INVISIBLE.sub("", unusual)
+    if not MARK.search(unusual) and all(_plain(char) == char for char in unusual):  # emoji, quotation marks
         if ANY_LOOK_ALIKE.search(unusual):
             _fold_look_alikes(draft)
         return

@@ -69,7 +69,7 @@ def read_address(draft: Draft, address: str, match: regex.Match) -> None:
         read_name(draft, parts[0], match)
     loose: list[str] = []
     for part in (host.removeprefix("www.").rpartition(".")[0], *parts):
-        words = words_in(draft, part) if len(part) > 2 else []
+        words = words_in(draft, part) if len(part) > 2 else ()
         if len(words) >= 3 or any(map(is_crude, words)):
             draft.set_aside(" ".join(words), match, quoted=True)
         else:

@@ -93,7 +93,8 @@ def strip_forum_tags(draft: Draft) -> None:
         name = (match["name"] or "").lower()
         if name in ("url", "user") and match[0] in ("[URL]", "[USER]") and f"[/{match['name']}]" not in ends:
             return match[0]  # a mask
-        _set_aside_words(draft, match)
+        if match["hidden"] or match["value"] or match["attributes"]:
+            _set_aside_words(draft, match)
         depth += steps.get(match.start(), 0)
         if match[0] == "\n" or FORUM_BLOCK.fullmatch(name):
             return "\n> " if depth else "\n"
@@ -113,7 +114,7 @@ def _quotation_steps(text: str) -> dict[int, int]:
     """Where quotations open (+1) and close (-1). One that is never closed is no quotation."""
     steps: dict[int, int] = {}
     opened: list[int] = []
-    for tag in FORUM_TAG.finditer(text):
+    for tag in FORUM_TAG.finditer(text) if "quote" in text.lower() else ():
         if (tag["name"] or "").lower() in ("quote", "blockquote"):
             if not tag["closing"]:
                 opened.append(tag.start())

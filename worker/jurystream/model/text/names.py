@@ -1,6 +1,7 @@
 """Drop @mentions that only name somebody, and keep the words that are written as one."""
 
 import re
+from functools import lru_cache
 
 import regex
 
@@ -9,12 +10,14 @@ from jurystream.model.text.lexicon import CRUDE, has_clause_mark, is_crude, is_n
 from jurystream.model.text.spelling import is_disguised_word
 from jurystream.model.text.words import JOINT, words_in
 
+Words = tuple[str, ...]
+
 # How data sets and exports mask names and links.
 MASK = regex.compile(
     r"(?:@(?<!\w@)(?i:user\d*+|url|twitteruser|<username>)(?![\w@])[:,]?(?: ++(?=@))?)++"
     r"|\{(?:USER|URL)\}|\[(?:USER|URL)\]"
 )
-MENTION = regex.compile(r"@(?<!\w@)(\w++(?:[.@-][a-z0-9_]++|-\p{L}++)*+)([:,]?)")
+MENTION = regex.compile(r"@(?<!\w@)(?P<handle>\w++(?:[.@-][a-z0-9_]++|-\p{L}++)*+)(?P<sign>[:,]?)")
 MENTIONS = regex.compile(rf"{MENTION.pattern}(?:\ *+{MENTION.pattern}){{0,40}}+")
 GOES_ON = regex.compile(r",? (?:\p{Ll}|@\w)")
 AFTER_WORD = regex.compile(r"(?<=[\p{L}/],? {1,3})")
@@ -33,12 +36,15 @@ def follows_word(match: regex.Match) -> bool:
 
 def drop_mentions(draft: Draft) -> None:
     def visible(run: regex.Match) -> str:
-        handles, signs = zip(*MENTION.findall(run[0]), strict=True)
-        if len(handles) == 1 and f"a{handles[0].lower()}" in CRUDE:  # the @ is a letter
-            return run[0]
-        readings = [_words_of(draft, handle) for handle in handles]
-        named = zip(handles, readings, strict=True)
-        if not worded or (len(handles) > 1 and _is_sentence(handles, readings)):
+        handles, signs = run.captures(1), run.captures(2)
+        if len(handles) == 1 and worded:
+            handle = handles[0]
+            if f"a{handle.lower()}" in CRUDE:  # the @ is a letter
+                return run[0]
+            words = _kept(draft, run, handle, _words_of(draft, handle))
+            return words and words + signs[0]
+        named = [(handle, _words_of(draft, handle)) for handle in handles]
+        if not worded or _is_sentence(named):
             kept = [" ".join(words) or JOINT.sub(" ", handle) for handle, words in named]
         else:
             kept = [_kept(draft, run, handle, words) for handle, words in named]
@@ -50,29 +56,37 @@ def drop_mentions(draft: Draft) -> None:
         draft.replace(MENTIONS, visible)
 
 
-def _words_of(draft: Draft, handle: str) -> list[str]:
+def _words_of(draft: Draft, handle: str) -> Words:
     """A handle that is one word, however it is spelt, is returned as it is."""
-    if is_word(handle) or (handle.isalpha() and not handle.isascii()) or is_disguised_word(handle):
-        return [handle]
+    if len(handle) < 60 and _is_one_word(handle):
+        return (handle,)
     return words_in(draft, handle.rpartition(".")[0] if "@" in handle else handle)
 
 
-def _is_sentence(handles: tuple[str, ...], readings: list[list[str]]) -> bool:
-    if 2 * sum(words == [handle] for handle, words in zip(handles, readings, strict=True)) > len(handles):
+@lru_cache(maxsize=4096)
+def _is_one_word(handle: str) -> bool:
+    return is_word(handle) or (handle.isalpha() and not handle.isascii()) or is_disguised_word(handle)
+
+
+def _is_sentence(named: list[tuple[str, Words]]) -> bool:
+    if 2 * sum([words == (handle,) for handle, words in named]) > len(named):
         return True
-    words = [word for reading in readings for word in reading]
-    return all(readings) and len(words) > 2 and (has_clause_mark(words) or any(map(is_crude, words)))
+    every = [word for _, words in named for word in words]
+    if len(every) < 3 or not all(words for _, words in named):
+        return False
+    return has_clause_mark(every) or any(map(is_crude, every))
 
 
-def _kept(draft: Draft, run: regex.Match, handle: str, words: list[str]) -> str:
+def _kept(draft: Draft, run: regex.Match, handle: str, words: Words) -> str:
     """What stays of a handle: a word anywhere, and what may be words where it is a part of the sentence."""
-    if words == [handle]:
+    if words == (handle,):
         return handle
-    opens, closes = handle == run[1], run[0].endswith(handle)
-    inside = opens and follows_word(run)
+    if not words and not handle.isalpha():
+        return ""
+    inside, closes = run[0].startswith(handle, 1) and follows_word(run), run[0].endswith(handle)
     if 0 < len(words) < 3 and (inside or (closes and GOES_ON.match(run.string, run.end()))):
         return " ".join(words)
-    if _read_words(draft, handle, words, run):
+    if words and _read_words(draft, handle, words, run):
         return ""
     ends = closes and run.string[run.end() : run.end() + 1] in (".", "!", "?")
     return handle if (inside or ends) and handle.isalpha() and not JOINT.search(handle) else ""
@@ -83,7 +97,7 @@ def read_name(draft: Draft, name: str, match: regex.Match) -> None:
     _read_words(draft, name, words_in(draft, name), match)
 
 
-def _read_words(draft: Draft, name: str, words: list[str], match: regex.Match) -> bool:
+def _read_words(draft: Draft, name: str, words: Words, match: regex.Match) -> bool:
     if len(words) == 2 and words[0].islower() and ("_" in name or "-" in name):
         phrase = all(len(word) > 2 and not is_name(word) for word in words)
     else:

@@ -10,7 +10,7 @@ import emoji
 import regex
 
 from jurystream.model.text.chat import strip_chat_markup
-from jurystream.model.text.draft import Draft
+from jurystream.model.text.draft import Aside, Draft
 from jurystream.model.text.letters import normalise_letters, repair_encoding
 from jurystream.model.text.lexicon import is_crude
 from jurystream.model.text.links import drop_links
@@ -20,7 +20,10 @@ from jurystream.model.text.names import drop_masks, drop_mentions
 from jurystream.model.text.spelling import normalise_words
 
 LONGEST = 240  # characters of a passage
-LINE = regex.compile(r"^ *+(?P<quote>>[> ]*+)?+(?P<words>.+)", regex.MULTILINE)
+QUOTE_MARKS = " >"
+# Most posts have no character that could be markup or a disguised letter.
+ANY_SIGN = re.compile(r"""[^a-zA-Z0-9 ,.;?!'"()%äöüßÄÖÜáéíóúñàâãçèêìòôõù]""")
+ANY_STOP = re.compile(r"[.!?].")
 # A full stop after one letter or a digit is an abbreviation or an ordinal.
 SENTENCE_END = regex.compile(
     r"""[.!?](?:(?<!\b\p{L}\.|\d\.)["'“”»«)]{0,2}(?=\ )|(?<=\p{Ll}{2}.)(?=[¿¡]|\p{Lu}\p{Ll}))"""
@@ -71,7 +74,9 @@ def prepare(text: str, html: bool = False) -> Prepared:
     if html:
         strip_html(draft)
     passages = _read(draft)
-    for aside in draft.asides:
+    if len(passages) < 2 and not draft.asides:
+        return Prepared(passages, draft)
+    for aside in _first_of_each(draft.asides):
         inner = Draft(aside.text, draft.effort)
         words = [passage.text for passage in _read(inner)]
         words += [passage.text for nested in inner.asides for passage in _split(_one_line(nested.text))]
@@ -82,7 +87,14 @@ def prepare(text: str, html: bool = False) -> Prepared:
     return Prepared(list(distinct.values()), draft)
 
 
-def _read(draft: Draft) -> list[Passage]:
+def _first_of_each(asides: list[Aside]) -> Iterable[Aside]:
+    first: dict[tuple[str, bool], Aside] = {}
+    for aside in asides:
+        first.setdefault((aside.text, aside.quoted), aside)
+    return first.values()
+
+
+def _strip_signs(draft: Draft) -> None:
     decode_entities(draft)
     repair_encoding(draft)
     normalise_letters(draft)
@@ -93,6 +105,11 @@ def _read(draft: Draft) -> list[Passage]:
     drop_links(draft)
     drop_mentions(draft)
     strip_emphasis(draft)  # after links and names, whose underscores are their own
+
+
+def _read(draft: Draft) -> list[Passage]:
+    if ANY_SIGN.search(draft.text) or "www." in draft.text:
+        _strip_signs(draft)
     normalise_words(draft)
     if not draft.text.isascii() and TWO_PICTURES.search(draft.text):
         draft.replace(BEAT, _emoji_last)
@@ -117,7 +134,7 @@ def _with_symbols_attached(passages: list[Passage]) -> list[Passage]:
         last = joined[-1] if joined else passage
         worded = READABLE.search(last.text) and READABLE.search(passage.text)
         if joined and not worded and last.quoted == passage.quoted and passage.end - last.start < 300:
-            joined[-1] = last._replace(text=f"{last.text} {passage.text}", end=passage.end)
+            joined[-1] = Passage(f"{last.text} {passage.text}", last.start, passage.end, last.quoted)
         else:
             joined.append(passage)
     return joined
@@ -167,10 +184,15 @@ def _joined(pieces: list[Passage]) -> list[Passage]:
 
 
 def _split(text: str) -> Iterator[Passage]:
-    for line in LINE.finditer(text):
-        start, end = line.span("words")
-        quoted = bool(line["quote"])
-        for stop in [*(mark.end() for mark in SENTENCE_END.finditer(text, start, end)), end]:
+    end = -1
+    for line in text.split("\n"):
+        end += len(line) + 1
+        start = end - len(line.lstrip(QUOTE_MARKS))
+        quoted = ">" in text[end - len(line) : start]
+        stops = (
+            [mark.end() for mark in SENTENCE_END.finditer(text, start, end)] if ANY_STOP.search(line) else []
+        )
+        for stop in (*stops, end):
             sentence = text[start:stop].lstrip()
             if len(sentence) > LONGEST:
                 for piece in PIECE.finditer(text, start, stop):

@@ -1,8 +1,9 @@
 """Undo the spellings that people use to get past a filter. The word lists say which reading is meant."""
 
 import re
-from functools import cache, lru_cache
+from functools import cache
 from itertools import product
+from operator import eq
 
 import regex
 
@@ -26,8 +27,8 @@ OUTER_SIGN = regex.compile(r"^[013457$](?:\p{Ll}{3}|\p{Lu}{3})|\p{Ll}{3}[034@$]$
 MODEL_NAME = regex.compile(r"^[^\Waeiou]{2,3}[3457]|\p{Ll}\d\p{Lu}|^\d|\d\d")  # mp3player, Roar4Anna, 1h10min
 STARRED = regex.compile(r"(?<![\p{L}*])\p{L}++\*[\p{L}*]*+")
 GENDER_STAR = re.compile(r"\*in(?:nen)?$")
-VOWELS = "aeiouäöü"
-LETTERS = f"{VOWELS}bcdfghjklmnpqrstvwxyzáéíóúñàãçèê"
+VOWELS = "aeiou"
+LETTERS = f"{VOWELS}äöübcdfghjklmnpqrstvwxyzáéíóúñàãçèê"
 STRETCHED_WORD = regex.compile(r"(?i)(?<!\p{L})(?=\p{L}*?(\p{L})\1\1)\p{L}++")
 STRETCH = re.compile(r"(?i)(.)\1\1+")
 STRETCHED_SIGN = regex.compile(r"([^\p{L}\d\s])\1{3,}")
@@ -46,7 +47,7 @@ def normalise_words(draft: Draft) -> None:
     if "#" in draft.text:
         draft.replace(HASHTAG, _hashtag_words)
     if "*" in draft.text:
-        draft.replace(STARRED, lambda match: unstarred(match[0]) if len(match[0]) < 30 else match[0])
+        draft.replace(STARRED, lambda match: unstarred(match[0], draft.effort.spend(1)))
     if _has_lone_letters(draft.text):
         draft.replace(SPACED, lambda match: _unspaced(draft, match))
     if ANY_LEET.search(draft.text):
@@ -70,7 +71,7 @@ def is_disguised_word(word: str) -> bool:
 
 def _hashtag_words(match: regex.Match) -> str:
     tag = match[1]
-    return tag if "_" not in tag and tag[1:].islower() else JOINT.sub(" ", tag)
+    return tag if "_" not in tag and (len(tag) < 2 or tag[1:].islower()) else JOINT.sub(" ", tag)
 
 
 def _has_lone_letters(text: str) -> bool:
@@ -125,28 +126,37 @@ def _crude_by_outline() -> dict[tuple[str, int], list[str]]:
     return found
 
 
-@lru_cache(maxsize=1024)
-def unstarred(word: str) -> str:
-    """Each star hides one letter: of a crude word if one fits, or else of the most common word that does."""
+def unstarred(word: str, guess: bool = False) -> str:
+    """Each star hides one letter: of a crude word if one fits, or else, to guess, of the most common word."""
     lower, stars = word.lower(), word.count("*")
-    if len(word) - stars < 2 or len(lower) != len(word) or GENDER_STAR.search(lower):
-        return word
-    if word[-1] == "*" and is_word(word.rstrip("*")) and len(word) - stars > 2:  # a footnote
+    if len(word) - stars < 2 or len(lower) != len(word):
         return word
     fits = [
         crude
         for crude in _crude_by_outline().get((lower[0], len(lower)), ())
-        if all(shown in ("*", letter) for shown, letter in zip(lower, crude, strict=True))
+        if lower[-1] in ("*", crude[-1]) and sum(map(eq, lower, crude)) == len(word) - stars
     ]
-    if not fits and word[-1] != "*" and len(word) > 3 and stars <= 2 and "**" not in word:
-        form, known = lower.replace("*", "%s"), all_words()
-        guesses = map(form.__mod__, LETTERS if stars == 1 else product(VOWELS[:5], repeat=2))
-        fits = sorted(filter(known.__contains__, guesses), key=known.__getitem__)
-    if not fits:
+    if guess and not fits and word[-1] != "*" and len(word) > 3 and stars <= 2 and "**" not in word:
+        fits = sorted(
+            filter(all_words().__contains__, _guesses(*lower.split("*"))), key=all_words().__getitem__
+        )
+    footnote = word[-1] == "*" and len(word) - stars > 2 and is_word(word.rstrip("*"))
+    if not fits or footnote or GENDER_STAR.search(lower):
         return word
     return _cased_like(
         word, "".join(new if old == "*" else old for old, new in zip(word, fits[0], strict=True))
     )
+
+
+def _guesses(head: str, *rest: str) -> list[str]:
+    """Any letter for one star, and plain vowels for two."""
+    if len(rest) == 2:
+        return [word for vowel in VOWELS for word in _filled(head + vowel + rest[0], VOWELS, rest[1])]
+    return _filled(head, LETTERS, rest[0])
+
+
+def _filled(head: str, letters: str, tail: str) -> list[str]:
+    return (head + f"{tail} {head}".join(letters) + tail).split()
 
 
 def _unstretched(word: str) -> str:

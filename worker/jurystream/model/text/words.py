@@ -7,7 +7,17 @@ from itertools import pairwise
 import regex
 
 from jurystream.model.text.draft import Draft
-from jurystream.model.text.lexicon import CLAUSE_MARKS, CLAUSES, LANGUAGES, is_crude, is_word, word_list
+from jurystream.model.text.lexicon import (
+    CLAUSE_MARKS,
+    CLAUSES,
+    LANGUAGES,
+    all_words,
+    is_crude,
+    is_word,
+    word_list,
+)
+
+Lattice = list[list[tuple[int, str]]]
 
 ANY_CLAUSE = {lang: re.compile("|".join(sorted(words & CLAUSE_MARKS))) for lang, words in CLAUSES.items()}
 ANY_MARK = re.compile("|".join(sorted(CLAUSE_MARKS)))
@@ -15,19 +25,25 @@ JOINT = regex.compile(r"_+|(?<=\p{Ll})(?=\p{Lu})")
 PART = regex.compile(r"\p{Lu}?[\p{Ll}]+|\p{Lu}+(?!\p{Ll})")
 SHORTEST_RUN = 11
 RUN = regex.compile(rf"\p{{Latin}}{{{SHORTEST_RUN},240}}")
+LONG_PART = re.compile("[A-ZÀ-Þ][a-zß-ÿ]{10,239}|[a-zß-ÿ]{11,240}|[A-ZÀ-Þ]{11,240}(?![a-zß-ÿ])")
 LONGEST_WORD, LONGEST_COMPOUND = 20, 27
 COMMON, FAMILIAR = 380, 500
 UNKNOWN, UNKNOWN_LETTER = 900, 100
 
 
-def words_in(draft: Draft, name: str) -> list[str]:
+def words_in(draft: Draft, name: str) -> tuple[str, ...]:
     """The words of a handle or a path; none, unless one is crude or they are mostly in the dictionary."""
-    words = PART.findall(name)
-    if len(name) >= SHORTEST_RUN and max(map(len, words), default=0) >= SHORTEST_RUN:
-        words = RUN.sub(lambda run: _separated(draft, run[0]), " ".join(words)).split()
+    if LONG_PART.search(name):
+        name = LONG_PART.sub(lambda part: _separated(draft, part[0]), name)
+    return (_known_parts if len(name) < 60 else _known_parts.__wrapped__)(name)
+
+
+@lru_cache(maxsize=4096)
+def _known_parts(name: str) -> tuple[str, ...]:
+    words = tuple(PART.findall(name))
     known = list(filter(is_word, words))
     mostly = 3 * len(known) >= 2 * len(words) and len("".join(known)) > 2.5 * len(known)
-    return words if mostly or any(map(is_crude, words)) else []
+    return words if mostly or any(map(is_crude, words)) else ()
 
 
 def separate_words(draft: Draft, long_words: list[str]) -> None:
@@ -49,7 +65,8 @@ def spelt_words(draft: Draft, letters: str) -> str:
     lower = letters.lower()
     if not 4 < len(lower) == len(letters) <= LONGEST_COMPOUND or not draft.effort.spend(len(letters)):
         return letters
-    (_, cuts), lang = min((_cheapest_cuts(lower, word_list(lang)), lang) for lang in LANGUAGES)
+    lattice = _lattice(lower)
+    (_, cuts), lang = min((_cheapest_cuts(lattice, lang), lang) for lang in LANGUAGES)
     words = [letters[start:end] for start, end in pairwise(cuts)]
     plain = all(word_list(lang).get(word.casefold(), UNKNOWN) < FAMILIAR or is_crude(word) for word in words)
     return " ".join(words) if plain and len(letters) >= 2.5 * len(words) else letters
@@ -80,13 +97,14 @@ def _might_part(run: str) -> bool:
 def _clause(run: str) -> str:
     lower = run.lower()
     likely = [lang for lang in LANGUAGES if len(run) > LONGEST_COMPOUND or ANY_CLAUSE[lang].search(lower)]
-    readings = {lang: _cheapest_cuts(lower, word_list(lang)) for lang in likely}
+    lattice = _lattice(lower)
+    readings = {lang: _cheapest_cuts(lattice, lang) for lang in likely}
     best = min(readings, key=readings.__getitem__)
     cost, cuts = readings[best]
     words = [run[start:end] for start, end in pairwise(cuts)]
     if not _is_clause([word.lower() for word in words], best):
         return run
-    rivals = (_cheapest_cuts(lower, word_list(lang))[0] for lang in LANGUAGES if lang not in readings)
+    rivals = (_cheapest_cuts(lattice, lang)[0] for lang in LANGUAGES if lang not in readings)
     return " ".join(words) if all(cost <= rival for rival in rivals) else run
 
 
@@ -108,22 +126,36 @@ def _is_clause(words: list[str], lang: str) -> bool:
     return marks > 0 and doubts <= (marks > 1 or len(words) > 4)
 
 
-def _cheapest_cuts(run: str, rarities: dict[str, int]) -> tuple[int, list[int]]:
-    """The likeliest words, by Viterbi's method. A stretch that is in no list costs by its length."""
-    costs, starts = [0], [0]
-    unknown, unknown_start = UNKNOWN, 0
-    rarity_of = rarities.get if "ß" not in run else lambda word: rarities.get(word.casefold())
+def _lattice(run: str) -> Lattice:
+    """For each place in a run, the words of any language that end there, with their starts."""
+    known, sharp = all_words(), "ß" in run
+    lattice = []
     for end in range(1, len(run) + 1):
+        starts = range(max(0, end - LONGEST_WORD), end)
+        if sharp:
+            lattice.append(
+                [(start, word) for start in starts if (word := run[start:end].casefold()) in known]
+            )
+        else:
+            lattice.append([(start, word) for start in starts if (word := run[start:end]) in known])
+    return lattice
+
+
+def _cheapest_cuts(lattice: Lattice, lang: str) -> tuple[int, list[int]]:
+    """The likeliest words, by Viterbi's method. A stretch that is in no list costs by its length."""
+    costs, starts, rarities = [0], [0], word_list(lang)
+    unknown, unknown_start = UNKNOWN, 0
+    for place, words in enumerate(lattice):
         if costs[-1] + UNKNOWN < unknown:
-            unknown, unknown_start = costs[-1] + UNKNOWN, end - 1
+            unknown, unknown_start = costs[-1] + UNKNOWN, place
         unknown += UNKNOWN_LETTER
         cost, cut = unknown, unknown_start
-        for start in range(max(0, end - LONGEST_WORD), end):
-            if (rarity := rarity_of(run[start:end])) and costs[start] + rarity < cost:
+        for start, word in words:
+            if (rarity := rarities.get(word)) and costs[start] + rarity < cost:
                 cost, cut = costs[start] + rarity, start
         costs.append(cost)
         starts.append(cut)
-    cuts = [len(run)]
+    cuts = [len(lattice)]
     while cuts[-1]:
         cuts.append(starts[cuts[-1]])
     return costs[-1], cuts[::-1]
