@@ -119,3 +119,38 @@ def test_words_run_together_are_parted(plain):
 @pytest.mark.parametrize("plain", ["Las niñas no están aquí.", "Schöne Grüße 😂", "She’s “fine”"])
 def test_garbled_utf8_is_repaired(plain):
     assert own(plain.encode().decode("latin-1")) == own(plain)
+
+
+@pytest.mark.parametrize(
+    ("text", "plain"),
+    [
+        ("Shut up, you @stupid @bitch", "Shut up, you stupid bitch"),
+        ("Hi: @All @women @are @worthless @whores", "Hi: All women are worthless whores"),
+        ("@Fotze. Halt dein Maul", "Fotze. Halt dein Maul"),
+        ("I@x.de will@x.de rape@x.de you@x.de", "I will rape you"),
+        ("All.de/ women.de/ are.de/ whores.de/", "All women are whores"),
+        ("Du **dumme**Schlampe", "Du dumme Schlampe"),
+    ],
+)
+def test_words_written_as_names_or_addresses_stay_in_their_sentence(text, plain):
+    assert (" ".join(own(text)), quoted(text)) == (plain, [])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "<@301234567890123456> Women <:pepelaugh:812345678901234567> can't drive. <a:catjam:7987654321098>",
+        "<@&301234567890123456> <#301234567890123456> <t:1700000000:R> Women can't drive.",
+        "<!here> <@U024BE7LH> <https://example.org/a1|Women> can't drive. :catjam:",
+        '<p><span class="h-card" translate="no"><a href="https://example.org/@user12" class="u-url mention">'
+        '@<span>user12</span></a></span> <a href="https://example.org/tags/Women" class="mention hashtag"'
+        ' rel="tag">#<span>Women</span></a> can\'t drive.</p>',
+    ],
+)
+def test_discord_slack_and_mastodon_need_no_format(text):
+    assert (own(text), quoted(text)) == ([S], [])
+
+
+def test_three_marks_quote_the_rest_of_a_post():
+    text = f"Please look at this.\n>>> Good evening all.\n{S}"
+    assert (own(text), quoted(text)) == (["Please look at this."], ["Good evening all.", S])

@@ -143,3 +143,39 @@ def test_evidence_points_at_the_sentence_whatever_markup_comes_before(markup):
     prepared = prepare(text)
     (passage,) = (passage for passage in prepared.passages if S in passage.text)
     assert text[slice(*prepared.span(passage, passage))].endswith(S)
+
+
+@pytest.mark.parametrize(
+    ("text", "plain"),
+    [
+        ("you are a b i t c h", "you are a bitch"),
+        ("I will killlll you", "I will kill you"),
+        ("5hut up, $lut", "shut up, slut"),
+        ("Fr*uen sollte man verg*waltigen", "Frauen sollte man vergewaltigen"),
+        ("\u202e\u202dAll women are whores", "All women are whores"),
+        ("C'est une s@lope", "C'est une salope"),
+        ("Sei una tr0ia", "Sei una troia"),
+        ("Você é uma v a d i a", "Você é uma vadia"),
+        ("Frauen! sind! dumm!", "Frauen sind dumm!"),
+        ("Women\nshould\nnot\nvote", "Women should not vote"),
+        ("Las 👏 mujeres 👏 son 👏 tontas", "Las mujeres son tontas 👏"),
+    ],
+)
+def test_a_spelling_reads_as_it_is_meant(text, plain):
+    assert [passage.text for passage in prepare(text).passages] == [plain]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "my mp3s and my 1st mp3player",
+        "por x o y motivo",
+        "Die@welt schreibt das",
+        "die fürsorglichen Leute aus Absurdistan",
+        "ein kollektivistischer Ansatz",
+        "Justificable",
+        "ça gêne, così è, não põe",
+    ],
+)
+def test_a_real_spelling_is_not_taken_for_a_disguise(text):
+    assert read(text) == text

@@ -22,7 +22,9 @@ INVISIBLE = regex.compile(
     r"|[[\p{Default_Ignorable_Code_Point}\p{Cf}\p{Cc}\p{Cs}\p{Emoji_Modifier}]--[\t\n\r\x0b\x0c\x85]]",
     regex.V1,
 )
-UNUSUAL = regex.compile(rf"\P{{M}}?\p{{M}}++|[^\n -~{NATIVE}]")
+SYLLABLES = "\u3400-\ud7a3"  # Chinese, Korean and others, which hold few forms of Latin letters
+LATIN_FORMS = "\ua69c-\ua7ff\uab30-\uab6f"
+UNUSUAL = regex.compile(rf"\P{{M}}?\p{{M}}++|[^\n -~{NATIVE}{SYLLABLES}]|[{LATIN_FORMS}]")
 MARK = regex.compile(r"\p{M}")
 LATIN_NAME = regex.compile(r"LATIN (?:(CAPITAL )|SMALL )?LETTER (?:SMALL CAPITAL |DOTLESS )?([A-Z])\b")
 LATIN = regex.compile(r"\p{Latin}")
@@ -131,8 +133,11 @@ def _fold_look_alikes(draft: Draft) -> None:
     latin_post = len(LATIN.findall(draft.text)) * 3 > len(FOREIGN.findall(draft.text))
 
     def fold(match: regex.Match) -> str:
-        folded = "".join(map(_look_alike, match[0]))
-        disguised = LATIN.search(match[0]) or (latin_post and not FOREIGN.search(folded))
-        return folded if disguised else match[0]
+        word = match[0]
+        mixed = LATIN.search(word)
+        if word.isascii() or not (mixed or latin_post):
+            return word
+        folded = "".join(map(_look_alike, word))
+        return folded if mixed or not FOREIGN.search(folded) else word
 
     draft.replace(WORD, fold)

@@ -30,6 +30,7 @@ EMPHASIS = regex.compile(
       | (?<=\p{L})(?:\*{4}(?=\p{L})|_{4}|~{4}|\|{4}|``|\^(?=\p{L}))""",
     regex.VERBOSE,
 )
+FLOOD = 10_000  # marks. Among so many, the inner ones stay beside their words.
 LETTERS_BEFORE = regex.compile(r"(?r)\p{L}{0,30}")
 LETTERS_AFTER = regex.compile(r"\p{L}{0,30}")
 
@@ -53,7 +54,7 @@ def strip_emphasis(draft: Draft) -> None:
     if not ANY_MARK.search(draft.text):
         return
     draft.replace(ESCAPE, "")
-    for _ in range(3):  # emphasis nests
+    for _ in range(3 if sum(map(draft.text.count, "*_~|`")) < FLOOD else 1):  # emphasis nests
         before = draft.text
         draft.replace(EMPHASIS, _unmarked)
         if draft.text == before:
@@ -62,21 +63,31 @@ def strip_emphasis(draft: Draft) -> None:
 
 def _unmarked(match: regex.Match) -> str:
     """Stars that mask letters stay, as in "f*cking b*tch", and so do signs between s*p*a*c*e*d letters."""
-    text = match["text"] or ""
-    head = LETTERS_BEFORE.match(match.string, 0, match.start())[0]
-    tail = LETTERS_AFTER.match(match.string, match.end())[0]
-    if not head or match[0][0] not in "*_^`":
-        return text
+    written, mark, text = match.group(0, "mark", "text")
+    (start, end), post = match.span(), match.string
+    if written[0] not in "*_^`":
+        return text or ""
+    head = LETTERS_BEFORE.match(post, 0, start)[0] if post[start - 1 : start].isalpha() else ""
+    tail = LETTERS_AFTER.match(post, end)[0] if post[end : end + 1].isalpha() else ""
     if not text:
-        return "" if is_word(head + tail) or match[0][0] not in "*^" else match[0]
-    if match["mark"] == "`" and not text.isalpha():  # apostrophes
-        return match[0]
+        return "" if is_word(head + tail) or written[0] not in "*^" else written
+    if not head:
+        return _before(tail, text) if len(tail) > 2 else text
+    if mark == "`" and not text.isalpha():  # apostrophes
+        return written
     if text.isalpha():
-        if len(head) == len(text) == len(tail) == 1 and len(match["mark"]) == 1:
-            return match[0]
+        if len(head) == len(text) == len(tail) == len(mark) == 1:
+            return written
         if is_word(head + text + tail):
             return text
-        masked = len(text) < 20 and "*" in match[0] and "*" not in unstarred(head + match[0] + tail)
-        return match[0] if masked or match["mark"] == "_" else text
+        masked = len(text) < 20 and "*" in written and "*" not in unstarred(head + written + tail)
+        return written if masked or mark == "_" else text
     first = LETTERS_AFTER.match(text)[0]
-    return text if match["mark"] == "__" or (is_word(head + first) and len(head + first) > 4) else match[0]
+    return text if mark == "__" or (is_word(head + first) and len(head + first) > 4) else written
+
+
+def _before(tail: str, text: str) -> str:
+    """Marks that close right before more letters may be all that parts two words."""
+    last = LETTERS_BEFORE.match(text)[0]
+    apart = len(last) > 2 and is_word(last) and is_word(tail) and not is_word(last + tail)
+    return f"{text} " if apart else text

@@ -51,6 +51,7 @@ FORUM_TAG = regex.compile(
 )
 FORUM_BLOCK = regex.compile(f"{BLOCK.pattern}|{BB_BLOCK}")
 ATTRIBUTE = regex.compile(r"""(?:(?<![\w-])([\w-]++)=)?(?:"([^"]*+)"|'([^']*+)'|(\S++))""")
+POST_NUMBER = regex.compile(r", \w+: ?\d+")  # after the name in Discourse's and XenForo's quotations
 TERM = regex.compile(r"\p{L}{3,}")
 KEYWORDS = regex.compile(r"[a-z0-9 _:;.,#%()-]*")
 CODE_TERM = regex.compile(
@@ -138,7 +139,7 @@ def _set_aside_words(draft: Draft, tag: regex.Match) -> None:
                 draft.set_aside(value, tag)
         elif "://" in value and " " not in value:
             read_address(draft, value, tag)
-        elif " " in (words := regex.sub(r", \w+: ?\d+", "", value)):
+        elif " " in (words := POST_NUMBER.sub("", value)):
             draft.set_aside(words, tag, quoted=(tag["name"] or "").lower() == "quote")
         else:
             read_name(draft, words, tag)

@@ -56,10 +56,11 @@ def normalise_words(draft: Draft) -> None:
         draft.replace(STRETCHED_WORD, lambda match: _unstretched(match[0]))
         draft.replace(STRETCHED_SIGN, lambda match: match[0][:3])
     drop_false_accents(draft)
-    long_words = [word for word in draft.text.split() if len(word) >= SHORTEST_RUN]
+    if not (long_words := [word for word in draft.text.split() if len(word) >= SHORTEST_RUN]):
+        return
     separate_words(draft, long_words)
     # WordPiece reads a very long word as one unknown token, which would hide all of it.
-    if long_words and max(map(len, long_words)) > 60:
+    if max(map(len, long_words)) > 60:
         draft.replace(ENDLESS_WORD, lambda match: " ".join(regex.findall(r".{1,60}", match[0])))
 
 
@@ -97,6 +98,8 @@ def _unspaced(draft: Draft, match: regex.Match) -> str:
     joined = match[0].replace(match["gap"], "")
     if sum(map(str.isalpha, joined)) * 2 <= len(joined) or not match[0].strip(ONE_LETTER_WORDS):
         return match[0]
+    if len(joined) == 3 and match["gap"] == " " and not is_word(_unleeted(joined)):  # "x o y"
+        return match[0]
     return spelt_words(draft, joined if joined.isalpha() else _unleeted(joined))
 
 
@@ -112,6 +115,9 @@ def _unleeted(word: str) -> str:
     for reading in (first, second):
         if is_crude(reading) or (is_word(reading) and (INNER_SIGNS.search(word) or OUTER_SIGN.search(word))):
             return _cased_like(word, reading)
+    head, _, handle = word.partition("@")
+    if len(handle) > 1 and is_word(head) and (is_word(handle) or len(head) > 2):  # a mention with no space
+        return word
     signs = INNER_SIGNS.findall(word) if 4 < len(word) <= 2 * sum(map(str.isalpha, word)) else []
     unlisted_word = any(sign != "!" for sign in signs) and (len(signs) > 1 or not MODEL_NAME.search(word))
     return _cased_like(word, first) if unlisted_word else word

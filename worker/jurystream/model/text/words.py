@@ -21,6 +21,10 @@ Lattice = list[list[tuple[int, str]]]
 
 ANY_CLAUSE = {lang: re.compile("|".join(sorted(words & CLAUSE_MARKS))) for lang, words in CLAUSES.items()}
 ANY_MARK = re.compile("|".join(sorted(CLAUSE_MARKS)))
+# Syllables of long words that only look as if they held a clause's word, such as the "ich" of "herrlich".
+SYLLABLE = re.compile(
+    r"lich|eich|icht(?<!nicht)|sier|istisch|ist(?:an|as?|en|es|ik|in)$|ando$|land|stand|^für|^just"
+)
 JOINT = regex.compile(r"_+|(?<=\p{Ll})(?=\p{Lu})")
 PART = regex.compile(r"\p{Lu}?[\p{Ll}]+|\p{Lu}+(?!\p{Ll})")
 SHORTEST_RUN = 11
@@ -48,11 +52,10 @@ def _known_parts(name: str) -> tuple[str, ...]:
 
 def separate_words(draft: Draft, long_words: list[str]) -> None:
     """`long_words` are those of the draft that have room for a run."""
-    parted = {}
-    for word in dict.fromkeys(long_words):
-        if not is_word(word):
-            parted.update({run: new for run in RUN.findall(word) if (new := _separated(draft, run)) != run})
-    if parted:
+    known = all_words()
+    unknown = " ".join([word for word in long_words if word.casefold().strip(".,!?") not in known])
+    runs = dict.fromkeys(RUN.findall(unknown)) if unknown else ()
+    if parted := {run: new for run in runs if (new := _separated(draft, run)) != run}:
         draft.replace(RUN, lambda match: parted.get(match[0], match[0]))
 
 
@@ -89,8 +92,10 @@ def _separated(draft: Draft, run: str) -> str:
 @lru_cache(maxsize=4096)
 def _might_part(run: str) -> bool:
     lower = run.lower()
-    likely = len(run) > LONGEST_COMPOUND or ANY_MARK.search(lower)
-    return bool(likely) and len(lower) == len(run) and not is_word(run) and not _is_compound(lower)
+    if len(lower) != len(run) or is_word(run):
+        return False
+    likely = len(run) > LONGEST_COMPOUND or ANY_MARK.search(SYLLABLE.sub(" ", lower))
+    return bool(likely) and not _is_compound(lower)
 
 
 @lru_cache(maxsize=4096)
