@@ -6,6 +6,7 @@ from jurystream.model.text import prepare
 from jurystream.moderation.language import language_of
 
 THREE = ("de", "en", "es")
+SIX = (*THREE, "fr", "it", "pt")
 FRENCH = "Je trouve cet article très intéressant. Merci beaucoup pour votre aide. La situation est stable."
 RUSSIAN = "Это очень интересная статья. Спасибо автору за подробный рассказ о том, как всё было."
 
@@ -16,7 +17,15 @@ def language(text, declared=None, default="de", served=THREE):
 
 @pytest.mark.parametrize(
     ("declared", "lang"),
-    [("de-AT", "de"), ("DE", "de"), ("pt_BR", "pt"), ("fr", "fr"), ("gsw", "de"), ("bar", "de")],
+    [
+        ("de-AT", "de"),
+        ("DE", "de"),
+        ("pt_BR", "pt"),
+        ("fr", "fr"),
+        ("ita", "it"),
+        ("gsw", "de"),
+        ("bar", "de"),
+    ],
 )
 def test_a_declared_language_wins(declared, lang):
     assert language("This is plainly what they call English.", declared) == lang
@@ -75,6 +84,31 @@ def test_one_of_the_three_is_unsupported_where_it_is_not_served():
     assert language("lol", default="en", served=["de"]) == "de"
 
 
-@given(st.text())
-def test_any_text_gets_a_language(text):
-    assert language(text).isalpha()
+SHORT_COMMENTS = {
+    "de": ["Was für ein Quatsch.", "Ab in die Küche!", "Danke dir", "Dumme Kuh"],
+    "en": ["What a mess.", "Back to the kitchen!", "Thank you", "Dumb slut"],
+    "es": ["Qué tontería.", "Vete a fregar, niña", "Muchas gracias", "Eres una zorra"],
+    "fr": ["N'importe quoi.", "Retourne à la cuisine !", "Merci beaucoup", "Sale pute"],
+    "it": ["Che schifo.", "Torna in cucina!", "Grazie mille", "Stai zitta, troia"],
+    "pt": ["Que vergonha.", "Vai lavar a louça", "Muito obrigada", "Sua vadia"],
+}
+
+
+@pytest.mark.parametrize("default", ["de", "en", "es"])
+@pytest.mark.parametrize("lang", SIX)
+def test_short_comments_in_six_languages(lang, default):
+    found = {text: language(text, default=default, served=SIX) for text in SHORT_COMMENTS[lang]}
+    assert found == dict.fromkeys(found, lang)
+
+
+@pytest.mark.parametrize(
+    ("text", "lang"),
+    [("Tu es vraiment conne", "fr"), ("Sei una cretina", "it"), ("Você é muito burra", "pt")],
+)
+def test_a_short_comment_is_not_scored_as_a_related_language(text, lang):
+    assert language(text, default="es") == lang
+
+
+@given(st.text(), st.sampled_from([THREE, SIX]))
+def test_any_text_gets_a_language(text, served):
+    assert language(text, served=served).isalpha()

@@ -20,6 +20,9 @@ NAMES = {
     "de": "deu ger german deutsch gsw als bar swg nds ksh pfl vmf sxu wae pdc",  # with its dialects
     "en": "eng english sco",
     "es": "spa spanish español espanol castellano",
+    "fr": "fra fre french français francais",
+    "it": "ita italian italiano",
+    "pt": "por portuguese português portugues",
 }
 ALIASES = {name: code for code, names in NAMES.items() for name in names.split()}
 # Codes that name no language. Those from qaa to qtz are private, and X uses some.
@@ -32,6 +35,12 @@ TELLTALES = {
     " who with would you your",
     "es": "ahora cuando ella ellos eres eso esto están hay las los más mucho mujer mujeres muy pero puede qué"
     " sus también tiene yo",
+    "fr": "au aussi avec c'est cette dans elle elles est et femme femmes je les leur même nous pas pour qui"
+    " sont suis très une vous ça être",
+    "it": "alla anche che chi ci cosa degli della delle di donna donne gli ho hanno il nel nella non perché"
+    " più questa questo sono tutti è",
+    "pt": "agora ao aqui com ela ele eles em essa esse eu foi isso meu minha muito mulher mulheres não pra"
+    " são só também tem um uma vc você é",
 }
 TELLS = {lang: frozenset(words.split()) for lang, words in TELLTALES.items()}
 WORD = regex.compile(r"\p{L}+(?:'\p{L}+)?")
@@ -41,6 +50,7 @@ FEWEST = 10  # bytes of letters, so that a few Chinese characters are enough
 SHORT = 40  # letters
 SURE = 0.8
 FAVOUR = 3  # the odds of a topic's default language
+FAVOUR_SHORT = 10  # with too few letters for the model, and against a language that is not served
 UNLISTED = 750  # the rarity of a word that is not in a language's list
 UNFAMILIAR = 560  # a sentence of a higher mean rarity is hardly in the list's language
 
@@ -66,10 +76,14 @@ def language_of(
     ]
     letters = "".join(filter(str.isalpha, text))
     if len(letters.encode()) < FEWEST:
-        return candidates[0]
+        return _likeliest(text, {}, candidates, FAVOUR_SHORT)
     chances = _chances(text.lower())
     top = max(chances, key=chances.__getitem__, default=candidates[0])
-    if top in served:
+    if top in TELLS and (chances.get(top, 0) < SURE or len(letters) < SHORT):
+        top = _likeliest(text, chances, [*candidates, *TELLS])
+        if top in served:
+            return top
+    elif top in served:
         return top if chances.get(top, 0) >= SURE else _likeliest(text, chances, candidates)
     if not _is_foreign(text, letters, top, chances, candidates):
         return _likeliest(text, chances, candidates)
@@ -100,9 +114,8 @@ def _is_foreign(text: str, letters: str, top: str, chances: dict[str, float], ca
     if 2 * len(LATIN.findall(letters)) < len(letters):  # another script is no guess
         return True
     if top in TELLS:
-        return _likeliest(text, chances, [*candidates, top]) == top and (
-            len(letters) >= SHORT or chances[top] >= SURE
-        )
+        enough = len(WORD.findall(text)) >= 3 or chances.get(top, 0) >= SURE
+        return enough and _likeliest(text, chances, [*candidates, top], FAVOUR_SHORT) == top
     if chances[top] < 1 / 3:
         return False
     if len(letters) >= SHORT and chances[top] >= 4 * max(chances.get(lang, 0) for lang in candidates):
@@ -114,14 +127,14 @@ def _is_foreign(text: str, letters: str, top: str, chances: dict[str, float], ca
     return len(words) >= 5 and min(_rarity(words, lang) for lang in TELLS) > UNFAMILIAR * len(words)
 
 
-def _likeliest(text: str, chances: dict[str, float], candidates: list[str]) -> str:
+def _likeliest(text: str, chances: dict[str, float], candidates: list[str], favour: int = FAVOUR) -> str:
     """The model leans to English where it is unsure, so the word lists get a say. The default comes first."""
     words = WORD.findall(text.casefold())
     rarities = {lang: _rarity(words, lang) for lang in candidates if lang in TELLS}
     lowest = min(rarities.values(), default=0)
 
     def log_odds(lang: str) -> float:
-        prior = (chances.get(lang, 0) + 0.05) * (FAVOUR if lang == candidates[0] else 1)
+        prior = (chances.get(lang, 0) + 0.05) * (favour if lang == candidates[0] else 1)
         return math.log10(prior) - (rarities.get(lang, lowest) - lowest) / 200
 
     return max(candidates, key=log_odds)

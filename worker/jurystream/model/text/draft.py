@@ -41,7 +41,8 @@ class Draft:
         """Keep words from a match that `replace` is removing, to be read apart from their sentence."""
         self.asides.append(Aside(text, *self.origin(*match.span()), quoted))
 
-    def replace(self, pattern: regex.Pattern, by: str | Callable[[regex.Match], str]) -> None:
+    def replace(self, pattern: regex.Pattern, by: str | Callable[[regex.Match], str], first: int = 0) -> None:
+        """A slow pattern skips the words before `first`, a place where a quick one found something."""
         edits: list[Edit] = []
         shift = 0
 
@@ -54,7 +55,7 @@ class Draft:
                 shift += growth
             return new
 
-        self.text = pattern.sub(record, self.text)
+        self.text = pattern.sub(record, self.text, pos=self.text.rfind(" ", 0, first) + 1)
         if edits:
             self._rounds.append(edits)
 

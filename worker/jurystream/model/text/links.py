@@ -20,6 +20,7 @@ LINK = regex.compile(
     regex.VERBOSE | regex.V1,
 )
 ANY_LINK = re.compile(r"[/@.](?:(?<=[a-z:]/)|(?<=[\w+-]@)|(?<=www\.))")
+ANY_EMAIL = re.compile(r"@(?<=[\w+-]@)")
 LAST_WORD = regex.compile(
     r"(?r)(?:(?P<stop>[.!?;:)|*]++)|/|(?<=[\p{Ll}\d])(?=\p{Lu}))(?P<word>\p{Lu}?\p{Ll}+|\p{Lu}+)"
 )
@@ -41,8 +42,9 @@ def drop_links(draft: Draft) -> None:
         read_address(draft, address, match)
         return "" if match[0].startswith("(") else _glued_word(address, goes_on)
 
-    if ANY_LINK.search(draft.text):
-        draft.replace(LINK, visible)
+    possible = "/" in draft.text or "www." in draft.text or ANY_EMAIL.search(draft.text)
+    if possible and (sign := ANY_LINK.search(draft.text)):
+        draft.replace(LINK, visible, sign.start())
 
 
 def _stands_for(address: str, in_sentence: bool) -> str:

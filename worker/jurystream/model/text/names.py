@@ -17,6 +17,7 @@ MASK = regex.compile(
     r"(?:@(?<!\w@)(?i:user\d*+|url|twitteruser|<username>)(?![\w@])[:,]?(?: ++(?=@))?)++"
     r"|\{(?:USER|URL)\}|\[(?:USER|URL)\]"
 )
+ANY_MASK = re.compile("@(?i:u[sr]|tw|<)")
 MENTION = regex.compile(r"@(?<!\w@)(?P<handle>\w++(?:[.@-][a-z0-9_]++|-\p{L}++)*+)(?P<sign>[:,]?)")
 MENTIONS = regex.compile(rf"{MENTION.pattern}(?:\ *+{MENTION.pattern}){{0,40}}+")
 GOES_ON = regex.compile(r",? (?:\p{Ll}|@\w)")
@@ -26,7 +27,7 @@ LETTER = regex.compile(r"\p{L}")
 
 
 def drop_masks(draft: Draft) -> None:
-    if "@" in draft.text or "USER" in draft.text or "URL" in draft.text:
+    if "USER" in draft.text or "URL" in draft.text or ANY_MASK.search(draft.text):
         draft.replace(MASK, "")
 
 
@@ -36,7 +37,7 @@ def follows_word(match: regex.Match) -> bool:
 
 def drop_mentions(draft: Draft) -> None:
     def visible(run: regex.Match) -> str:
-        handles, signs = run.captures(1), run.captures(2)
+        handles, signs = run.captures(1, 2)
         if len(handles) == 1 and worded:
             handle = handles[0]
             if f"a{handle.lower()}" in CRUDE:  # the @ is a letter
@@ -65,16 +66,18 @@ def _words_of(draft: Draft, handle: str) -> Words:
 
 @lru_cache(maxsize=4096)
 def _is_one_word(handle: str) -> bool:
+    if "_" in handle:
+        return False
     return is_word(handle) or (handle.isalpha() and not handle.isascii()) or is_disguised_word(handle)
 
 
 def _is_sentence(named: list[tuple[str, Words]]) -> bool:
     if 2 * sum([words == (handle,) for handle, words in named]) > len(named):
         return True
-    every = [word for _, words in named for word in words]
-    if len(every) < 3 or not all(words for _, words in named):
+    if not all(words for _, words in named):
         return False
-    return has_clause_mark(every) or any(map(is_crude, every))
+    every = [word for _, words in named for word in words]
+    return len(every) >= 3 and (has_clause_mark(every) or any(map(is_crude, every)))
 
 
 def _kept(draft: Draft, run: regex.Match, handle: str, words: Words) -> str:
@@ -83,7 +86,9 @@ def _kept(draft: Draft, run: regex.Match, handle: str, words: Words) -> str:
         return handle
     if not words and not handle.isalpha():
         return ""
-    inside, closes = run[0].startswith(handle, 1) and follows_word(run), run[0].endswith(handle)
+    written = run[0]
+    inside = written.startswith(handle, 1) and run.start() > 0 and follows_word(run)
+    closes = written.endswith(handle)
     if 0 < len(words) < 3 and (inside or (closes and GOES_ON.match(run.string, run.end()))):
         return " ".join(words)
     if words and _read_words(draft, handle, words, run):

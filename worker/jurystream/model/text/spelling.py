@@ -52,8 +52,9 @@ def normalise_words(draft: Draft) -> None:
         draft.replace(SPACED, lambda match: _unspaced(draft, match))
     if ANY_LEET.search(draft.text):
         draft.replace(LEET_WORD, lambda match: _unleeted(match[0]) if len(match[0]) < 60 else match[0])
-    if _has_triple(draft.text):
-        draft.replace(STRETCHED_WORD, lambda match: _unstretched(match[0]))
+    if stretched := _tripled(draft.text):
+        if stretched not in ".!":
+            draft.replace(STRETCHED_WORD, lambda match: _unstretched(match[0]))
         draft.replace(STRETCHED_SIGN, lambda match: match[0][:3])
     drop_false_accents(draft)
     if not (long_words := [word for word in draft.text.split() if len(word) >= SHORTEST_RUN]):
@@ -67,7 +68,9 @@ def normalise_words(draft: Draft) -> None:
 def is_disguised_word(word: str) -> bool:
     if len(word) >= 30:
         return False
-    return is_word(_unleeted(word) if ANY_LEET.search(word) else _unstretched(word))
+    if word.isalpha() or not ANY_LEET.search(word):
+        return bool(STRETCH.search(word)) and is_word(_unstretched(word))
+    return is_word(_unleeted(word))
 
 
 def _hashtag_words(match: regex.Match) -> str:
@@ -81,17 +84,17 @@ def _has_lone_letters(text: str) -> bool:
     return bool(SPACED_OUTLINES.search(f" {text} ".encode("latin-1", "replace").translate(OUTLINE)))
 
 
-def _has_triple(text: str) -> bool:
-    """Whether a character might be stretched. XOR with its neighbour gives zero where the two are equal."""
+def _tripled(text: str) -> str:
+    """A character that might be stretched: "." or "!" only if no other is. Equal neighbours XOR to zero."""
     letters = text.lower().encode("latin-1", "replace")
     number = int.from_bytes(letters)
     changes = (number ^ number >> 8).to_bytes(len(letters))
-    at = changes.find(b"\0\0")
-    while at >= 0:
+    found, at = "", changes.find(b"\0\0")
+    while at >= 0 and found in ".!":
         if chr(letters[at]).isalpha() or (letters[at] != 32 and changes[at + 2 : at + 3] == b"\0"):
-            return True
+            found = chr(letters[at])
         at = changes.find(b"\0\0", at + 1)
-    return False
+    return found
 
 
 def _unspaced(draft: Draft, match: regex.Match) -> str:

@@ -37,7 +37,7 @@ UNKNOWN, UNKNOWN_LETTER = 900, 100
 
 def words_in(draft: Draft, name: str) -> tuple[str, ...]:
     """The words of a handle or a path; none, unless one is crude or they are mostly in the dictionary."""
-    if LONG_PART.search(name):
+    if len(name) >= SHORTEST_RUN and LONG_PART.search(name):
         name = LONG_PART.sub(lambda part: _separated(draft, part[0]), name)
     return (_known_parts if len(name) < 60 else _known_parts.__wrapped__)(name)
 
