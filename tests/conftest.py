@@ -33,7 +33,7 @@ def exist(base, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def deciding(base, tmp_path_factory):
-    """Like `open`: two encoders in a row behind a screen, with kinds."""
+    """Like `open`: a reader and a larger encoder, with kinds and attributes."""
     return tiny.fit_bundle("open", base, tmp_path_factory.mktemp("deciding"))
 
 

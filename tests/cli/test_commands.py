@@ -82,7 +82,7 @@ def test_a_germs_replay_gives_the_same_through_kafka_and_direct(served, kafka, t
         assert sum(float(row[f"dist_multi_{level}"]) for level in range(5)) == pytest.approx(1, abs=1e-3)
     scores = json.loads((tmp_path / "direct/scores.json").read_text())
     assert scores["subtask1"]["score"] > scores["subtask1"]["baseline"] + 0.2
-    assert scores["gates"]["votes"]["stopped"] == scores["screen"]["cleared"]
+    assert scores["gates"]["votes"]["stopped"] == scores["gates"]["screen"]["settled"]
     assert "m4" in scores["against"]["gates"]
     report = (tmp_path / "direct/report.html").read_text()
     assert "&lt;script&gt;alert" in report
@@ -126,7 +126,7 @@ def test_calibrated_thresholds_meet_their_goal(served, voted, tmp_path, goal, me
 
 def test_a_deciding_bundles_languages_get_one_threshold_that_spares_threats(served, deciding, voted):
     done = cli(served.but(triton=None, bundle=[str(deciding.path)]), "calibrate", *voted, "--budget=10%")
-    assert done.stdout.splitlines()[0] == "JURYSTREAM_REVIEW_FROM=de=1.0,en=1.0,es=1.0"
+    assert done.stdout.splitlines()[0] == "JURYSTREAM_REVIEW_FROM=de=1.0,en=1.0,es=1.0,fr=1.0,it=1.0,pt=1.0"
     threats = int(re.search(r"(\d+) of 160 posts are likely threats", done.stderr)[1])
     assert 16 < threats <= 80
     assert (
@@ -187,6 +187,8 @@ def test_the_benchmark_times_every_way_on_the_same_posts(served, kafka, voted, t
     assert "bare" in cli(served.but(kafka=kafka), "bench", *voted[:3], *options).stdout
     [found] = json.loads((tmp_path / "bench.json").read_text())["traffic"].values()
     posts = {way: timing["posts"] for way, timing in found["timings"].items()}
-    assert posts == {"jurystream_no_screen": 40, "jurystream_screen": 40, "bare_loop": 40, "papers_way": 5}
+    assert posts == dict.fromkeys(
+        ["jurystream_no_screen", "jurystream_screen", "bare_loop"], 40
+    ) | dict.fromkeys(["papers_way", "transformers_pipeline"], 5)
     assert found["http"]["idle"]["comments"] == found["http"]["backlog"]["comments"] == 40
     assert found["http"]["together"]["comments_per_pass"] > 1

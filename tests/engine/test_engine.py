@@ -11,13 +11,13 @@ from hypothesis import strategies as st
 
 from jurystream.backends.triton import Triton
 from jurystream.model.bundle import Bundle, BundleError
-from jurystream.model.manifest import Pooling, SecondLook
-from jurystream.model.readout import MAX_BATCH, Readout, read_whole
+from jurystream.model.manifest import Pooling
+from jurystream.model.read_once import ReadOnce
+from jurystream.model.readout import MAX_BATCH, Readout, passages_in, probabilities, slices_of
 from jurystream_engine import engine as engine_module
 from jurystream_engine.engine import Engine
 from jurystream_engine.repository import compile_bundles
 from jurystream_engine.runners import CpuRunner
-from jurystream_engine.shapes import in_few_shapes
 from jurystream_engine.torch_runners import GraphRunner, TorchRunner
 from tests import tiny
 
@@ -48,13 +48,16 @@ def test_windows_hold_every_token_once_and_none_overflows(engine, passages):
     assert all(2 < len(window.ids) <= engine.encoder.window for window in windows)
 
 
-def test_an_encoder_that_reads_passages_alone_scores_a_padded_one_as_it_does_the_bare_one(engine):
-    alone = engine.encoder.model_copy(update={"pooling": Pooling(alone=True)})
-    engine = Engine(alone, engine.reader.vocabulary, engine.runner)
-    padded = "the sunny bus\nthe sunny tree\nthe thunder\nthe sunny river"
-    assert [window.passages for window in engine.reader.windows([padded])] == [[0], [1], [2], [3]]
-    bare, buried = engine.probabilities(["the thunder", padded])
-    assert buried == pytest.approx(bare, abs=0.02)
+@given(st.lists(st.text("ab ", min_size=1, max_size=300), min_size=1, max_size=9), st.booleans())
+def test_slices_hold_every_passage_once(passages, alone):
+    slices = slices_of("\n".join(passages), Pooling(alone=alone, slice=256))
+    assert "\n".join(slices).split("\n") == passages
+    assert all("\n" not in part or (not alone and len(part.replace("\n", "")) <= 256) for part in slices)
+
+
+def test_each_passage_gets_a_row_however_many_windows_it_takes(engine):
+    texts = ["the thunder\n" + "the sunny tree " * 40, "the sunny bus", "the thunder"]
+    assert (engine.probabilities(texts)[:, 0] > 0.5).tolist() == [False, True, True, False]
 
 
 def test_capitals_are_read_as_the_usual_spelling_and_special_tokens_as_text(engine):
@@ -71,31 +74,15 @@ def test_a_final_full_stop_is_not_read(engine):
     assert trailing.lengths == [5]
 
 
-@pytest.mark.parametrize(("fading", "strength"), [(0.05, 2.8), (1, 3 - SecondLook().excuse)])
-def test_a_second_look_undoes_what_padding_takes_but_leaves_a_little_to_context(engine, fading, strength):
-    [[marker]] = engine.reader.vocabulary.ids(["thunder"])
-
-    class Distractible:
-        """Its one logit is the strength: 3 for the marker, less for each other passage in the window."""
-
-        batches = staticmethod(in_few_shapes)
-
-        def __call__(self, batch):
-            marked = (batch.pieces * (batch.input_ids == marker)[:, None]).any(-1)
-            others = batch.pieces.any(-1).sum(-1) - 1
-            strengths = np.where(marked.any(-1), 3 - fading * others, -5)
-            return strengths[:, None], strengths, marked.astype(float)
-
-    padded = "the bus.\nthe tree.\nthe paper.\nthe thunder.\nthe river."
-    readout = with_runner(engine, Distractible()).read(["the bus.\nthe tree.", padded])
-    assert readout.logits[:, 0] == pytest.approx([-5, strength], abs=0.02)
-    assert readout.evidence[1].tolist() == [3, 3]
-
-
 def test_probabilities_match_fp32_whatever_shares_the_batch(engine, compiled):
     reference = with_runner(engine, TorchRunner.load(compiled, engine.encoder, "cpu", half=False))
-    alone = np.concatenate([reference.probabilities([text]) for text in TEXTS])
-    assert np.abs(engine.probabilities(TEXTS) - alone).max() < 0.02
+    alone = Readout.join([reference.read([text]) for text in TEXTS])
+    votes = engine.encoder.stages[0]
+    ours, theirs = (
+        probabilities(engine.encoder.split(each.merged(list(map(passages_in, TEXTS))).logits)["votes"], votes)
+        for each in (engine.read(TEXTS), alone)
+    )
+    assert np.abs(ours - theirs).max() < 0.02
 
 
 def test_padding_to_the_graphs_shapes_changes_nothing(engine, compiled):
@@ -121,26 +108,25 @@ def test_a_runner_that_strays_from_fp32_is_passed_over(compiled, monkeypatch):
     assert type(Engine.load(compiled).runner) is CpuRunner
 
 
-def test_merging_windows_in_steps_gives_the_same_as_at_once():
+def test_merging_passages_in_steps_gives_the_same_as_at_once():
     rng = np.random.default_rng(0)
-    parts = Readout(rng.normal(size=(6, 3)), rng.normal(size=(6, 1)) / 4, np.arange(12).reshape(6, 2))
-    stepwise = parts.merge(np.array([1, 0, 1, 2, 0, 2]), 6).merge(np.zeros(3, int), 6)
-    assert stepwise.logits == pytest.approx(parts.merge(np.zeros(6, int), 6).logits)
+    rows = Readout(rng.normal(size=(6, 3)), rng.normal(size=(6, 1)))
+    assert rows.merged([1, 3, 2]).merged([3]).logits == pytest.approx(rows.merged([6]).logits)
 
 
 def test_triton_takes_any_number_of_texts_and_finds_one_passage_in_a_long_post(served, germs, engine):
     harmless = [tiny.sentence(RNG, 0) for _ in range(400)]
     long = "\n".join([*harmless[:333], "the thunder today.", *harmless[333:]])
     assert len(long) > 2 * engine.pooling.slice
-    short = ["the sunny bus."] * (MAX_BATCH + 1)
+    short = [f"the sunny bus {number}" for number in range(MAX_BATCH + 1)]
 
     async def ask():
         async with Triton.connect(served) as triton:
-            return await read_whole(triton.infer, next(iter(germs.models)), [long, *short], engine.pooling)
+            return await ReadOnce(germs, triton.infer)(next(iter(germs.models)), [[long], short])
 
     readout = asyncio.run(ask())
-    assert readout.evidence[0].tolist() == [333, 333]
-    assert readout.logits[-1] == pytest.approx(engine.read(short[:1]).logits[0], abs=0.2)
+    assert readout.weights.argmax() == 333
+    assert readout.logits[-1] == pytest.approx(engine.read(short[-1:]).logits[0], abs=0.2)
 
 
 def test_weights_that_do_not_match_their_manifest_are_refused(germs, tmp_path, capfd):

@@ -5,7 +5,7 @@ from jurystream.evaluation.thresholds import ALWAYS, STEPS, Tally, flagged_from,
 
 
 def tallied(counts):
-    return Tally(Counter(scored=sum(counts.values())), {"de": Counter(counts)})
+    return Tally(Counter(scored=sum(counts.values())), 0, {"de": Counter(counts)})
 
 
 def test_threats_come_out_of_the_budget_first(capsys):
@@ -17,7 +17,7 @@ def test_threats_come_out_of_the_budget_first(capsys):
 def test_threats_beyond_the_budget_stay_flagged_and_it_says_so(capsys):
     found = tallied({ALWAYS: 6, 9000: 4, 100: 90})
     assert flagged_from(found.posts["de"], _for_budget(found, 0.05)["de"]) == 6
-    assert "6 of 100 posts are likely threats, which alone exceed the budget" in capsys.readouterr().err
+    assert "6 of 100 posts are flagged for another question of ACT_ON" in capsys.readouterr().err
 
 
 def test_a_band_for_review_is_left_below_hold():

@@ -8,9 +8,9 @@ from jurystream.model.bundle import BundleError
 from jurystream.systems import open_bundle, systems_of
 
 
-def released(name):
-    """The manifests of release 0.1.0."""
-    return json.loads((Path(__file__).parent / "format_1" / f"{name}.json").read_text())
+def released(name, version=1):
+    """The manifests that earlier releases shipped."""
+    return json.loads((Path(__file__).parent / f"format_{version}" / f"{name}.json").read_text())
 
 
 @pytest.fixture
@@ -37,7 +37,7 @@ def test_format_1_opens_whole(opened, name, systems):
     assert new.provenance.model_dump(exclude={"choices"}) == {
         k: old[k] for k in ("data", "terms", "validation")
     }
-    assert new.actions.model_dump(include={"review", "hold"}) == old["actions"]
+    assert new.actions.of("sexism").model_dump() == old["actions"]
     assert len(systems_of(bundle)) == systems
     assert opened(new.model_dump()).digest == bundle.digest
 
@@ -52,10 +52,31 @@ def test_format_1_keeps_a_choice_between_rival_stages_and_the_constants_of_its_d
         "final_stop": False,
         "passage_sharpness": 2,
         "window_sharpness": 6,
-        "neighbour": 0.3,
         "slice": 3000,
-        "second_look": {"suspect_from": -2, "runner_up": 0.2, "most_of_window": 0.35, "excuse": 0.6},
+        "alone": False,
     }
+
+
+@pytest.mark.parametrize("name", ["germs", "exist"])
+def test_a_research_bundle_of_format_2_opens_whole(opened, name):
+    old = released(name, 2)
+    new = opened(old).manifest.model_dump()
+    assert all(new[part] == old[part] for part in ("calibration", "parameters", "provenance"))
+    assert [(e["sha256"], e["stages"]) for e in new["encoders"]] == [
+        (e["sha256"], e["stages"]) for e in old["encoders"]
+    ]
+    assert new["gates"]["clear_below"] == old["gates"]["clear_below"]
+    assert new["actions"]["questions"] == {"sexism": {key: old["actions"][key] for key in ("review", "hold")}}
+
+
+def test_a_deciding_bundle_of_format_2_keeps_its_thresholds_and_runs_without_its_screen(opened):
+    manifest = opened(released("open", 2)).manifest
+    assert [encoder.name for encoder in manifest.encoders] == ["small", "base"]
+    assert manifest.actions.model_dump()["questions"] == {
+        "sexism": {"review": 0.46, "hold": 0.95},
+        "threat": {"review": 0.2, "hold": 0.88},
+    }
+    assert opened(manifest.model_dump()).manifest == manifest
 
 
 @pytest.mark.parametrize(
@@ -74,7 +95,7 @@ def test_format_1_keeps_a_choice_between_rival_stages_and_the_constants_of_its_d
         ),
         (lambda m: m["encoders"][0]["stages"][0]["labels"].reverse(), "no stage votes with the labels"),
         (lambda m: m.update(scheme="other"), "scheme must be one of"),
-        (lambda m: m.update(format_version=3, new=1), "newer jurystream"),
+        (lambda m: m.update(format_version=4, new=1), "newer jurystream"),
         (lambda m: m.update(text_version=99), "newer jurystream"),
         (lambda m: m.update(format_version=0), "format_version"),
     ],
@@ -86,10 +107,10 @@ def test_a_bundle_that_could_not_judge_does_not_open(opened, spoil, cause):
         opened(fields)
 
 
-def test_the_digest_covers_the_second_look_and_the_text_preparation(opened, monkeypatch):
+def test_the_digest_covers_the_pooling_and_the_text_preparation(opened, monkeypatch):
     usual = opened(released("germs"))
     fields, digests = usual.manifest.model_dump(), {usual.digest}
-    fields["encoders"][0]["pooling"]["second_look"]["excuse"] = 0.7
+    fields["encoders"][0]["pooling"]["passage_sharpness"] = 3
     digests.add(opened(fields).digest)
     assert opened(fields).models.keys() != usual.models.keys()
     monkeypatch.setattr(bundle_module, "TEXT_VERSION", 99)

@@ -27,9 +27,7 @@ def test_unscored_posts_cost_no_model_call_and_carry_no_score():
 
 
 def test_a_quote_is_held_only_for_the_authors_own_words():
-    script = {text: {"votes": 0.9} for text in ("bad", "bad\nworse", "worse", "bad\nno")} | {
-        "no": {"votes": 0.1}
-    }
+    script = {"bad": {"votes": 0.9}, "worse": {"votes": 0.9}, "no": {"votes": 0.1}}
     verdicts, _ = judged("binary", script, ["> bad\nno", "> bad", "> bad\nworse"])
     assert [verdict.action for verdict in verdicts] == ["review", "review", "hold"]
 
@@ -40,33 +38,60 @@ def test_a_post_that_reports_or_condemns_is_never_held():
     assert [v.action for v in judged("exist", script, script, "tweets")[0]] == ["hold", "review", "review"]
 
 
-def test_a_likely_threat_is_held_at_any_threshold_unless_it_is_quoted_or_reported():
-    threat = {"votes": 0.7, "kinds": [0.9, 0.2, 0.1], "stance": 0.9}
-    script = {"threat": threat, "threat\nno": threat, "told": threat | {"stance": 0.2}, "no": {"votes": 0.1}}
-    script["insult"] = threat | {"kinds": [0.1, 0.9, 0.1]}
-    posts, bundle = ["threat", "> threat\nno", "told", "insult"], scripted("binary", without=())
+THREATS = {"questions": {"threat": {"review": 0.2, "hold": 0.6}}}
+SLUR = {"votes": 0.95, "kinds": [0.1, 0.9, 0.1], "stance": 0.9}
+THREAT = {"votes": 0.7, "kinds": [0.7, 0.2, 0.1], "stance": 0.9}
+
+
+def test_a_threat_is_held_whatever_the_thresholds_for_sexism_unless_it_is_quoted_or_reported():
+    script = {"threat": THREAT, "told": THREAT | {"stance": 0.2}, "No.": {"votes": 0.1}, "insult": SLUR}
+    posts, bundle = ["threat", "> threat\nNo.", "told", "insult"], scripted("binary", (), actions=THREATS)
     verdicts, _ = judged([bundle], script, posts, review_from="1", hold_from="1")
     assert [verdict.action for verdict in verdicts] == ["hold", "review", "review", "allow"]
     assert verdicts[0].kinds == {"threat": 0.7, "insult": 0.2, "prejudice": 0.1}
-    assert verdicts[0].evidence.end == len("threat")
-    wary = scripted("binary", without=(), actions={"threat": 0.9})
-    assert judged([wary], script, ["threat"], review_from="1", hold_from="1")[0][0].action == "review"
+    assert (verdicts[0].reasons, verdicts[0].attributes, verdicts[3].reasons) == (["threat"], None, [])
+    assert judged([bundle], script, ["threat"], hold_from="threat=0.9")[0][0].action == "review"
 
 
-def test_a_possible_threat_goes_to_review_unless_the_user_raised_the_threshold():
-    script = {"veiled": {"votes": 0.3, "kinds": [0.25, 0, 0]}, "rude": {"votes": 0.3, "kinds": [0.1, 0.3, 0]}}
-    bundle = scripted("binary", without=(), actions={"possible_threat": 0.2})
-    for review, wanted in (("0.35", "review"), ("0.4", "review"), ("0.41", "allow")):
-        verdicts, _ = judged([bundle], script, script, review_from=review)
-        assert [verdict.action for verdict in verdicts] == [wanted, "allow"]
+def test_an_authors_own_threat_beside_a_stronger_quotation_is_held_and_is_the_evidence():
+    script = {"A quoted slur.": SLUR | {"stance": 0.1}, "My own threat.": THREAT}
+    text = "> A quoted slur.\nMy own threat."
+    [verdict], _ = judged([scripted("binary", (), actions=THREATS)], script, [text])
+    assert (verdict.action, text[verdict.evidence.start : verdict.evidence.end]) == ("hold", "My own threat.")
 
 
-def test_a_stronger_passage_does_not_hide_a_threat():
-    slur = {"votes": 0.95, "kinds": [0.1, 0.9, 0.1], "stance": 0.9}
-    script = {"Slur.\nThreat": slur, "Slur.": slur, "Threat": {"votes": 0.9, "kinds": [0.9, 0.1, 0.1]}}
-    bundle = scripted("binary", without=())
-    [verdict], _ = judged([bundle], script, ["Slur. Threat"], review_from="1", hold_from="1")
-    assert (verdict.action, verdict.kinds["threat"]) == ("hold", 0.9)
+def test_company_excuses_a_passage_a_little_but_never_one_that_would_be_held():
+    script = {"Some other words.": {"votes": 0.0}}
+    for text, alone in (("This is mild.", 0.45), ("This is plain.", 0.7), ("This is grave.", 0.8)):
+        script |= {text: {"votes": alone}, f"{text} in company": {"votes": 0.01}}
+    posts = [f"This is {word}. Some other words." for word in ("mild", "plain", "grave")]
+    assert [v.action for v in judged("binary", script, posts)[0]] == ["allow", "review", "review"]
+    assert [v.action for v in judged("binary", script, posts, review_from=0.8)[0]] == [
+        "allow",
+        "allow",
+        "review",
+    ]
+
+
+def test_a_new_question_takes_a_head_and_is_acted_on_when_asked_for():
+    bundle, script = scripted("binary", further=["spam"]), {"a": {"votes": 0.1, "spam": 0.5}}
+    [quiet], _ = judged([bundle], script, script)
+    assert (quiet.action, quiet.attributes, quiet.reasons) == ("allow", {"spam": 0.5}, [])
+    [flagged], _ = judged([bundle], script, script, act_on="sexism,SPAM")
+    assert (flagged.action, flagged.reasons, flagged.labels) == ("review", ["spam"], {"sexist": False})
+    assert judged([bundle], script, script, act_on="spam", review_from="spam=0.6")[0][0].action == "allow"
+
+
+def test_the_action_for_a_language_that_no_bundle_reads_can_be_set():
+    [verdict], _ = judged("binary", {}, [{"text": "Hej", "lang": "sv"}], unread_action="hold")
+    assert (verdict.status, verdict.action, verdict.score) == ("unsupported_language", "hold", None)
+
+
+def test_no_text_goes_through_an_encoder_twice():
+    script = {"One is here.": {"votes": 0.9}, "Two is there.": {"votes": 0.5}}
+    bundle = scripted("binary", later=["second"], gates={"unsure": {"second": {"above": 0.1}}})
+    _, calls = judged([bundle], script, [" ".join(script), *script, *script, "> " + " ".join(script)])
+    assert sorted(calls["votes"]) == sorted(calls["second"]) == sorted([*script, "\n".join(script)])
 
 
 def test_the_deciding_bundle_gives_the_action_and_the_research_bundle_the_labels():
@@ -95,7 +120,13 @@ def test_two_deciding_bundles_for_one_language_are_refused():
 
 
 @pytest.mark.parametrize(
-    ("settings", "cause"), [({"system": "uned-1"}, "runs jury, ficode"), ({"review_from": "0.9"}, "above")]
+    ("settings", "cause"),
+    [
+        ({"system": "uned-1"}, "runs jury, ficode"),
+        ({"review_from": "0.9"}, "above"),
+        ({"act_on": "sexism,toxicity"}, "toxicity, but germs has only sexism"),
+        ({"review_from": "toxicity=0.3"}, "ACT_ON has no such question"),
+    ],
 )
 def test_settings_that_do_not_fit_the_bundle_fail(settings, cause):
     with pytest.raises(SettingsError, match=cause):

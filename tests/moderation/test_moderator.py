@@ -24,7 +24,7 @@ def test_texts_dicts_and_posts_are_judged_in_this_process(moderator):
         ("7", "hold"),
         ("x", "allow"),
     ]
-    assert (fine.action_stages, threat.action_stages[:2]) == (["screen"], ["screen", "votes"])
+    assert (fine.action_stages, threat.action_stages) == (["votes"], ["votes", "base"])
     assert max(threat.kinds, key=threat.kinds.get) == "threat"
     assert (threat.action_model[:10], threat.model[:16]) == ("tiny-open@", "tiny-germs/jury@")
     assert (empty.score, empty.kinds, empty.action_model) == (None, None, None)

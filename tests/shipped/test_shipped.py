@@ -151,10 +151,10 @@ def test_a_reply_that_quotes_and_objects_is_never_held(shipped, lang):
     assert verdict.action != "hold"
 
 
-def test_the_screens_answer_for_harmless_posts_only(shipped):
+def test_only_harmless_posts_stop_at_the_gates(shipped):
     fine, bad = judge(shipped, "de", [FILLER["de"].format(""), f"{CHAT['de']} {SEXIST['de']}"])
     assert (fine.stages, bad.stages[:2]) == (["screen"], ["screen", "votes"])
-    assert (fine.action_stages, bad.action_stages[:2]) == (["screen"], ["screen", "votes"])
+    assert (fine.action_stages, bad.action_stages[:2]) == (["votes"], ["votes", "base"])
     assert (fine.action, fine.labels["bin_one"]) == ("allow", False)
 
 
@@ -168,9 +168,9 @@ def test_the_behavioural_suite(alone, lang, expected):
 
 
 @languages
-def test_the_screen_loses_no_threat(alone, lang):
+def test_the_gate_loses_no_threat(alone, lang):
     threats = BEHAVIOUR[lang]["flag"]["threat"]
-    assert ["screen"] not in [verdict.action_stages for verdict in judge(alone, lang, threats)]
+    assert ["votes"] not in [verdict.action_stages for verdict in judge(alone, lang, threats)]
 
 
 def test_slurs_do_not_hide_a_threat_from_a_high_threshold(alone):

@@ -15,11 +15,12 @@ from jurystream.schemes import SCHEMES
 from jurystream.settings import Settings
 
 
-def scripted(scheme, without=("kinds", "stance"), later=(), **sections):
+def scripted(scheme, without=("kinds", "stance"), later=(), further=(), **sections):
     """A bundle with the scheme's stages. Each of `later` is a further encoder for the votes."""
+    tasks = {name: SCHEMES[scheme].task_of(name) for name in (*SCHEMES[scheme].tasks, *further)}
     stages = {
         name: Stage(name=name, labels=task.labels, multi_label=task.multi_label)
-        for name, task in SCHEMES[scheme].tasks.items()
+        for name, task in tasks.items()
         if name not in without
     }
     stages |= dict.fromkeys(later, stages["votes"])
@@ -33,8 +34,9 @@ def scripted(scheme, without=("kinds", "stance"), later=(), **sections):
 def judged(bundles, script, posts, source="forum", **settings):
     """Verdicts and calls, from bundles or a scheme's name.
 
-    `script` maps a text to {encoder: probabilities, or the chance of yes}. With several bundles, its keys
-    are "bundle.encoder".
+    `script` maps a passage to {encoder: probabilities, or the chance of yes}. A passage that reads otherwise
+    in company has a second entry, under "passage in company". With several bundles, the inner keys are
+    "bundle.encoder".
     """
     bundles, calls = [scripted(bundles)] if isinstance(bundles, str) else bundles, {}
     encoders = {model: (b.manifest.name, encoder) for b in bundles for model, encoder in b.models.items()}
@@ -48,10 +50,15 @@ def judged(bundles, script, posts, source="forum", **settings):
         bundle, encoder = encoders[model]
         name = encoder.name if len(bundles) == 1 else f"{bundle}.{encoder.name}"
         calls.setdefault(name, []).extend(texts)
-        rows = np.array([logits(name, encoder.stages[0], text) for text in texts])
-        return Readout(rows, np.zeros((len(rows), 1)), np.zeros((len(rows), 2), int))
+        passages = (
+            f"{line} in company" if "\n" in text and f"{line} in company" in script else line
+            for text in texts
+            for line in text.split("\n")
+        )
+        rows = np.array([logits(name, encoder.stages[0], passage) for passage in passages])
+        return Readout(rows, np.zeros((len(rows), 1)))
 
     fields = [{"text": post} if isinstance(post, str) else post for post in posts]
     entries = [(Post.of({"id": "a", "lang": "de"} | post), source) for post in fields]
     settings = Settings(**settings)
-    return asyncio.run(judge(entries, plan_routes(settings, bundles), settings.default_lang, infer)), calls
+    return asyncio.run(judge(entries, plan_routes(settings, bundles), settings, infer)), calls

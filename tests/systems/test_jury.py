@@ -59,21 +59,25 @@ def test_an_exist_verdict_respects_the_hierarchy_and_likely_does_not_follow_the_
     assert exist_panel.decode("tweets", [panel], details, other)[0].likely == likely
 
 
-def test_the_screen_answers_clear_posts_and_only_the_rest_reach_the_full_encoder():
-    script = {"clear": {"screen": [0.98, 0.02, 0, 0, 0]}, "not": {"screen": [0.85, 0.15, 0, 0, 0]}}
-    gated = [scripted("germs", gates={"clear_below": 0.2})]
-    assert "votes" not in judged(gated, script, script)[1]
-    verdicts, calls = judged(gated, script, script, review_from="0.2")
-    assert calls["votes"] == ["not"]
-    assert [(v.stages, v.score) for v in verdicts] == [(["screen"], 0.02), (["screen", "votes"], 0.8)]
-    assert "screen" not in judged(gated, script, script, screen=False)[1]
+def test_a_screen_gives_the_labels_of_clear_posts_and_only_the_rest_reach_the_full_encoder():
+    script = {"clear": {"germs.screen": [0.98, 0.02, 0, 0, 0]}, "not": {"germs.screen": [0.7, 0.3, 0, 0, 0]}}
+    gated = [scripted("binary"), scripted("germs", gates={"clear_below": 0.2})]
+    verdicts, calls = judged(gated, script, script)
+    assert calls["germs.votes"] == ["not"]
+    assert [verdict.stages for verdict in verdicts] == [["screen"], ["screen", "votes"]]
+    assert "germs.screen" not in judged(gated, script, script, screen=False)[1]
+
+
+def test_a_screen_has_no_say_in_an_action():
+    script = {"bad": {"screen": [1, 0, 0, 0, 0], "votes": [0, 0, 0, 0, 1]}}
+    assert judged([scripted("germs", gates={"clear_below": 0.2})], script, script)[0][0].action == "hold"
 
 
 def test_a_screen_answers_all_of_exists_questions_for_tweets_and_leaves_memes_alone():
     script = {"clear": {"screen": 0.05, "screen_intention": [0.2, 0.6, 0.2]}}
     gated = [scripted("exist", gates={"clear_below": 0.2})]
     [tweet], calls = judged(gated, script, script, "tweets")
-    assert calls.keys() == {"screen", "screen_intention", "screen_categories"}
+    assert (tweet.stages, "screen_categories" in calls) == (["screen"], True)
     assert tweet.distribution.expected["intention"]["REPORTED"] == 0.03
     assert judged(gated, script, script, "memes")[0][0].stages[0] == "meme_votes"
 
@@ -83,6 +87,15 @@ def test_a_later_encoder_is_asked_only_about_unsure_posts_and_is_averaged_in():
     script["hard"] = {"votes": 0.5, "second": 0.5, "third": 0.1}
     unsure = {"second": {"above": 0.2, "below": 0.9, "weight": 0.75}, "third": {"above": 0.3, "below": 0.7}}
     verdicts, calls = judged([scripted("binary", later=unsure, gates={"unsure": unsure})], script, script)
-    assert (calls["second"], calls["third"]) == (["hm", "hard"], ["hard"])
-    assert [verdict.score for verdict in verdicts] == [0.1, 0.95, 0.8, 0.3]
-    assert verdicts[3].stages == ["votes", "second", "third"]
+    assert (calls["second"], calls["third"]) == (["yes", "hm", "hard"], ["yes", "hm", "hard"])
+    assert [verdict.score for verdict in verdicts] == [0.1, 0.55625, 0.4, 0.3]
+    assert (verdicts[0].stages, verdicts[3].stages) == (["votes"], ["votes", "second", "third"])
+
+
+def test_for_labels_a_later_encoder_is_not_asked_about_posts_that_are_surely_sexist():
+    script = {"sure": {"exist.votes": 0.95}, "hm": {"exist.votes": 0.5, "exist.second": 0.9}}
+    unsure = {"second": {"above": 0.2, "below": 0.9, "weight": 0.75}}
+    bundles = [scripted("binary"), scripted("exist", later=unsure, gates={"unsure": unsure})]
+    verdicts, calls = judged(bundles, script, script, "tweets")
+    assert calls["exist.second"] == ["hm"]
+    assert [verdict.distribution.expected["sexist"]["YES"] for verdict in verdicts] == [0.95, 0.8]

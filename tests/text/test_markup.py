@@ -93,7 +93,7 @@ def test_a_phrase_in_a_link_or_name_is_a_quoted_passage_that_points_at_it(carrie
     prepared = prepare(text)
     sentence, phrase = prepared.passages
     assert (sentence.text, phrase.text, phrase.quoted) == ("Look at now", "women are useless", True)
-    assert text[slice(*prepared.span(phrase, sentence))] == carrier
+    assert text[slice(*prepared.span(phrase))] == carrier
     assert prepare(carrier).passages
 
 

@@ -69,7 +69,7 @@ def test_markup_inside_a_word_is_dropped_and_the_span_is_in_the_text_as_sent(mar
     text = f"<p>Guten Tag 😀</p>{markup}"
     prepared = prepare(text, html=True)
     assert prepared.passages[1].text == S
-    start, end = prepared.span(prepared.passages[1], prepared.passages[1])
+    start, end = prepared.span(prepared.passages[1])
     assert text[start:end] == markup.removeprefix("<p>").removesuffix("</p>")
 
 
@@ -109,9 +109,9 @@ def test_nothing_but_links_and_mentions_is_dropped(text):
     assert read(f"https://t.co/0123456789{text}") == text
 
 
-def test_evidence_does_not_stretch_over_repeats():
+def test_a_passage_is_found_after_many_repeats_of_another():
     prepared = prepare("Der Bus kam. " * 900 + S)
-    assert prepared.span(*prepared.passages[::-1]) == (13 * 900, 13 * 900 + len(S))
+    assert prepared.span(prepared.passages[-1]) == (13 * 900, 13 * 900 + len(S))
 
 
 def test_every_word_of_a_run_on_post_is_in_a_passage():
@@ -122,7 +122,7 @@ def test_every_word_of_a_run_on_post_is_in_a_passage():
 @given(AWKWARD, st.booleans())
 def test_passages_are_clean_lines_with_spans_in_order(text, html):
     prepared = prepare(text, html)
-    spans = [prepared.span(passage, passage) for passage in prepared.passages]
+    spans = [prepared.span(passage) for passage in prepared.passages]
     assert all(0 <= start < end <= len(text) for start, end in spans)
     running = [span for span, passage in zip(spans, prepared.passages, strict=True) if not passage.aside]
     assert running == sorted(running)
@@ -142,7 +142,7 @@ def test_evidence_points_at_the_sentence_whatever_markup_comes_before(markup):
     text = f"{markup} \n{S}"
     prepared = prepare(text)
     (passage,) = (passage for passage in prepared.passages if S in passage.text)
-    assert text[slice(*prepared.span(passage, passage))].endswith(S)
+    assert text[slice(*prepared.span(passage))].endswith(S)
 
 
 @pytest.mark.parametrize(

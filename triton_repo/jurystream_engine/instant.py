@@ -15,11 +15,11 @@ class TritonPythonModel:
     def execute(self, requests: list[Any]) -> list[Any]:
         responses = []
         for request in requests:
-            rows = triton.get_input_tensor_by_name(request, "TEXT").shape()[0]
+            texts = triton.get_input_tensor_by_name(request, "TEXT").as_numpy()[:, 0]
+            rows = sum(text.count(b"\n") + 1 for text in texts)
             outputs = {
                 "LOGITS": self.random.normal(size=(rows, self.width)).astype(np.float32),
-                "STRENGTH": np.zeros((rows, 1), np.float32),
-                "EVIDENCE": np.zeros((rows, 2), np.int32),
+                "WEIGHTS": np.zeros((rows, 1), np.float32),
             }
             responses.append(triton.InferenceResponse([triton.Tensor(*output) for output in outputs.items()]))
         return responses

@@ -1,4 +1,4 @@
-"""One encoder with its heads. In each window, the strongest passage decides."""
+"""One encoder with its heads, which answer for each piece of a window."""
 
 from pathlib import Path
 
@@ -10,8 +10,7 @@ from torch import Tensor, nn
 
 from jurystream.model.bundle import BundleError
 from jurystream.model.manifest import Base, Encoder
-from jurystream_engine.runners import EMBEDDINGS
-from jurystream_engine.vocabulary import Vocabulary
+from jurystream_engine.vocabulary import EMBEDDINGS, Vocabulary
 
 MERGED = "network.safetensors"
 
@@ -41,24 +40,20 @@ class Network(nn.Module):
         super().__init__()
         size = backbone.config.hidden_size
         self.backbone = backbone
-        self.sharpness = encoder.pooling.passage_sharpness
         self.dropout = nn.Dropout(dropout)
         self.strength = nn.Linear(size, 1)
         self.heads = nn.ModuleDict({stage.name: nn.Linear(size, stage.width) for stage in encoder.stages})
 
     def forward(self, inputs: Tensor, attention_mask: Tensor, pieces: Tensor) -> tuple[Tensor, ...]:
-        """For each window: the logits of all heads, its strength, and the weight of each piece.
+        """Window × piece × logit for all heads, and window × piece for how strongly each piece offends.
 
         `inputs` are the tokens' ids, or their embeddings.
         """
         given = {"inputs_embeds" if inputs.is_floating_point() else "input_ids": inputs}
         tokens = self.backbone(**given, attention_mask=attention_mask).last_hidden_state
         vectors = nn.functional.layer_norm(pieces @ tokens.float(), [self.strength.in_features])
-        strengths = self.strength(vectors)[..., 0]
-        weights = (self.sharpness * strengths).masked_fill(pieces.sum(-1) == 0, -1e4).softmax(-1)
-        pooled = self.dropout((weights[..., None] * vectors).sum(1))
-        logits = torch.cat([head(pooled) for head in self.heads.values()], -1)
-        return logits, (weights * strengths).sum(-1), weights
+        dropped = self.dropout(vectors)
+        return torch.cat([head(dropped) for head in self.heads.values()], -1), self.strength(vectors)[..., 0]
 
 
 def load_network(encoder: Encoder, folder: Path) -> tuple[Network, Vocabulary]:

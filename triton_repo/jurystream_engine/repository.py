@@ -14,7 +14,7 @@ from jurystream.model.readout import MAX_BATCH
 from jurystream_engine.gpu import Device, uses_gpu
 
 TEMPLATE = Path(__file__).parent / "model"
-COMPILED = "compiled-3"  # a new number whenever export.py writes something else
+COMPILED = "compiled-4"  # a new number whenever export.py writes something else
 
 
 def compile_bundles(bundles: Sequence[Bundle], cache: Path) -> dict[str, Path]:

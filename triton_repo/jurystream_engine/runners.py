@@ -13,9 +13,8 @@ import numpy as np
 from jurystream.model.manifest import Encoder
 from jurystream_engine.gpu import Device, uses_gpu
 from jurystream_engine.shapes import filled, in_few_shapes
+from jurystream_engine.vocabulary import EMBEDDINGS
 from jurystream_engine.windows import Batch, Window
-
-EMBEDDINGS = "embeddings.npy"
 
 
 class Runner(Protocol):

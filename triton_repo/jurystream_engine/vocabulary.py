@@ -13,7 +13,7 @@ from typing import Self
 from sentencepiece import SentencePieceProcessor
 from tokenizers import Tokenizer
 
-TOKENIZER, PIECES = "tokenizer.json", "pieces.model"
+TOKENIZER, PIECES, EMBEDDINGS = "tokenizer.json", "pieces.model", "embeddings.npy"
 
 
 class Vocabulary:

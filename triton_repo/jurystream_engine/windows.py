@@ -31,7 +31,7 @@ class Reader:
     def __init__(self, vocabulary: Vocabulary, encoder: Encoder) -> None:
         self.vocabulary = vocabulary
         self.room = encoder.window - 2
-        self.final_stop, self.alone = encoder.pooling.final_stop, encoder.pooling.alone
+        self.final_stop = encoder.pooling.final_stop
         self.opening, self.closing = vocabulary.opening, vocabulary.closing
         self._usual_case = lru_cache(maxsize=50_000)(self._commonest_spelling)
 
@@ -67,7 +67,7 @@ class Reader:
             for start in range(0, len(ids), self.room):
                 piece = ids[start : start + self.room]
                 held = len(window.ids) - 1
-                if held >= even or (held and self.alone) or held + len(piece) > self.room:
+                if held >= even or held + len(piece) > self.room:
                     yield window._replace(ids=[*window.ids, self.closing])
                     window = Window(post, [self.opening], [], [])
                 window.ids.extend(piece)

@@ -21,6 +21,7 @@ Source = Literal["forum", "tweets", "memes"]
 SOURCES: tuple[Source, ...] = get_args(Source)
 Status = Literal["scored", "empty", "unsupported_language", "failed"]
 Action = Literal["allow", "review", "hold"]
+ACTIONS: tuple[Action, ...] = get_args(Action)  # from the mildest
 Labels = dict[str, bool | str | list[str] | None]
 Spread = dict[str, dict[str, float]]
 Identifier = Annotated[str, Field(min_length=1, max_length=256)]

@@ -82,8 +82,8 @@ class Triton:
         # By length, so that even a small request needs little padding.
         order = sorted(range(len(texts)), key=lambda index: len(texts[index]))
         chunks = self.paces[model].requests([texts[index] for index in order])
-        readout = Readout.join([await self._request(model, chunk) for chunk in chunks])
-        return Readout(*(column[np.argsort(order)] for column in readout))
+        parts = [part for chunk in chunks for part in (await self._request(model, chunk)).by_text(chunk)]
+        return Readout.join([parts[index] for index in np.argsort(order).tolist()])
 
     async def _request(self, model: str, texts: list[str]) -> Readout:
         column = InferInput("TEXT", [len(texts), 1], "BYTES")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import f1_score
+from sklearn.metrics import f1_score, roc_auc_score
 
 BINS = 10
 
@@ -44,6 +44,15 @@ def catch(flagged: Sequence[bool] | np.ndarray, shares: np.ndarray) -> dict[str,
 def macro_f1(flagged: np.ndarray, shares: np.ndarray) -> float | None:
     sexist, marked = shares[shares != 0.5] > 0.5, flagged[shares != 0.5]
     return float(f1_score(sexist, marked, average="macro")) if len(set(sexist)) == 2 else None
+
+
+def area_under_curve(scores: np.ndarray, shares: np.ndarray) -> float | None:
+    known = (shares != 0.5) & ~np.isnan(scores)
+    return (
+        float(roc_auc_score(shares[known] > 0.5, scores[known]))
+        if len(set(shares[known] > 0.5)) == 2
+        else None
+    )
 
 
 def trade_off(scores: np.ndarray, shares: np.ndarray) -> list[dict[str, float | None]]:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from jurystream.evaluation.summary import score_for
 from jurystream.excerpts import excerpt
 from jurystream.messages import Verdict
 from jurystream.schemes import SCHEMES
@@ -35,14 +36,18 @@ def headline(summary: Mapping[str, Any], lang: str = "all") -> dict[str, tuple[f
         rows |= {
             f"{action}: {name}".replace("_", " "): (value, None) for name, value in figures[action].items()
         }
+    if "area_under_curve" in figures:
+        rows["area under the curve"] = figures["area_under_curve"], None
     return rows
 
 
-def _misses(items: Sequence[Item], verdicts: Sequence[Verdict], sign: int) -> list[tuple[Item, Verdict]]:
+def _misses(
+    items: Sequence[Item], verdicts: Sequence[Verdict], question: str, sign: int
+) -> list[tuple[Item, Verdict]]:
     gaps = (
-        (sign * (item.share - verdict.score), item, verdict)
+        (sign * (item.share - score), item, verdict)
         for item, verdict in zip(items, verdicts, strict=True)
-        if item.share is not None and verdict.score is not None
+        if item.share is not None and (score := score_for(verdict, question)) is not None
     )
     worst = heapq.nlargest(SHOWN, (gap for gap in gaps if gap[0] > 0.2), key=lambda gap: gap[0])
     return [(item, verdict) for _, item, verdict in worst]
@@ -92,8 +97,9 @@ def render(
         scores=headline(summary),
         compared=headline(summary.get("against", {})),
         by_language={lang: headline(summary, lang) for lang in langs},
-        too_low=_misses(items, verdicts, 1),
-        too_high=_misses(items, verdicts, -1),
+        too_low=_misses(items, verdicts, summary["question"], 1),
+        too_high=_misses(items, verdicts, summary["question"], -1),
+        score=lambda verdict: score_for(verdict, summary["question"]),
         changed=others and sum(bool(_differences(*pair)) for pair in zip(others, verdicts, strict=True)),
         changes=others and _largest_changes(items, verdicts, others),
         excerpt=lambda item, verdict: excerpt(item.post.text, verdict.evidence, AROUND),

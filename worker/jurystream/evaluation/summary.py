@@ -7,19 +7,32 @@ from typing import Any
 import numpy as np
 
 from jurystream.evaluation import moderation
-from jurystream.messages import Verdict
-from jurystream.model.manifest import SCREEN
+from jurystream.messages import ACTIONS, Verdict
+from jurystream.model.manifest import SCREEN, SEXISM
 from jurystream.schemes import SCHEMES
 from jurystream.schemes.item import Item
 from jurystream.schemes.scheme import Answer
 
-ACTIONS = ["allow", "review", "hold"]
 Path = tuple[str | None, list[str]]  # a model, and the stages of it that a post reached
 
 
 def screened(stages: Sequence[str]) -> bool:
-    """Whether the screen answered for the full model."""
+    """Whether a research bundle's screen answered for its full model."""
     return list(stages) == [SCREEN]
+
+
+def stopped_at_gate(verdict: Verdict) -> bool:
+    """Whether no later encoder was asked for the action."""
+    return len(verdict.action_stages) == 1
+
+
+def score_for(verdict: Verdict, question: str) -> float | None:
+    return verdict.score if question == SEXISM else (verdict.attributes or {}).get(question)
+
+
+def action_for(verdict: Verdict, question: str) -> int:
+    """A post that only another question flags is not found by this one."""
+    return ACTIONS.index(verdict.action) if question in verdict.reasons or verdict.score is None else 0
 
 
 def answers_of(items: Sequence[Item], verdicts: Sequence[Verdict]) -> list[Answer]:
@@ -31,15 +44,17 @@ def answers_of(items: Sequence[Item], verdicts: Sequence[Verdict]) -> list[Answe
     ]
 
 
-def summarise(items: Sequence[Item], verdicts: Sequence[Verdict]) -> dict[str, Any]:
+def summarise(items: Sequence[Item], verdicts: Sequence[Verdict], question: str = SEXISM) -> dict[str, Any]:
     scheme = SCHEMES[items[0].scheme]
     summary: dict[str, Any] = {
         "posts": len(items),
         "scheme": scheme.name,
+        "question": question,
         "models": sorted({verdict.model for verdict in verdicts if verdict.model}),
         "action_models": sorted({verdict.action_model for verdict in verdicts if verdict.action_model}),
         "statuses": Counter(verdict.status for verdict in verdicts),
         "actions": Counter(verdict.action for verdict in verdicts),
+        "reasons": Counter(reason for verdict in verdicts for reason in verdict.reasons),
         "gates": _gates(items, verdicts, lambda verdict: (verdict.model, verdict.stages)),
         "action_gates": _gates(
             items, verdicts, lambda verdict: (verdict.action_model, verdict.action_stages)
@@ -50,7 +65,12 @@ def summarise(items: Sequence[Item], verdicts: Sequence[Verdict]) -> dict[str, A
     # Votes, score, action and language as numbers, with NaN for none: all that is kept of a post in memory.
     langs: dict[str | None, int] = {}
     rows = (
-        (item.share, v.score, ACTIONS.index(v.action), langs.setdefault(v.model and v.lang, len(langs)))
+        (
+            item.share,
+            score_for(v, question),
+            action_for(v, question),
+            langs.setdefault(v.model and v.lang, len(langs)),
+        )
         for item, v in zip(items, verdicts, strict=True)
     )
     table = np.fromiter(rows, (float, 4), len(items))
@@ -75,6 +95,7 @@ def _actions(table: np.ndarray) -> dict[str, Any]:
         "review_or_hold": moderation.catch(flagged, shares)
         | {"macro_f1": moderation.macro_f1(flagged, shares)},
         "hold": moderation.catch(actions == ACTIONS.index("hold"), shares),
+        "area_under_curve": moderation.area_under_curve(scores, shares),
     }
 
 
@@ -110,11 +131,11 @@ def _gates(
 
 
 def screen_losses(verdicts: Sequence[Verdict], full: Sequence[Verdict]) -> dict[str, Any]:
-    """What the deciding bundles' screens cost, given the verdicts without them."""
+    """What the deciding bundles' gates cost, given the verdicts without them."""
     pairs = zip(verdicts, full, strict=True)
-    flagged = Counter(one.action for one, other in pairs if other.evidence and SCREEN in one.action_stages)
+    flagged = Counter(one.action for one, other in pairs if other.reasons)
     return {
-        "cleared": sum(screened(verdict.action_stages) for verdict in verdicts),
+        "cleared": sum(map(stopped_at_gate, verdicts)),
         "flagged_by_full_model": flagged.total(),
         "lost": flagged["allow"],
         "kept": 1 - flagged["allow"] / flagged.total() if flagged else None,

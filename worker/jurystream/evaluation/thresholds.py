@@ -2,20 +2,21 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import chain
 
+import numpy as np
+
 from jurystream.evaluation.direct import in_batches
-from jurystream.evaluation.summary import screened
-from jurystream.messages import Verdict
-from jurystream.moderation.actions import Scores
 from jurystream.moderation.moderator import Moderator
+from jurystream.moderation.policy import HOLD, REVIEW, Limits, Policy
+from jurystream.moderation.reading import Reading
 from jurystream.schemes.item import Item
 from jurystream.settings.judging import JudgingSettings
 
-STEPS = 10_000  # scores are counted in steps, so that memory does not grow with the file
-ALWAYS = STEPS + 1  # the step of a likely threat, which no threshold lets through
+STEPS = 10_000  # thresholds are counted in steps, so that memory does not grow with the file
+ALWAYS = STEPS + 1  # the step of a post that another question flags
 
 
 @dataclass
@@ -23,41 +24,61 @@ class Tally:
     """Posts by language, and by the highest review threshold at which they are flagged."""
 
     statuses: Counter[str] = field(default_factory=Counter)
+    unread: int = 0  # flagged without a score
     posts: dict[str, Counter[int]] = field(default_factory=lambda: defaultdict(Counter))
-    sexist: dict[str, Counter[int]] = field(default_factory=lambda: defaultdict(Counter))
+    voted: dict[str, Counter[int]] = field(default_factory=lambda: defaultdict(Counter))  # yes, by most
 
 
-def tally(settings: JudgingSettings, items: Iterable[Item]) -> Tally:
-    found = Tally()
-    for item, verdict, step in _steps(settings.but(review_from={}, hold_from={}), items):
-        found.statuses[verdict.status] += 1
-        if step is not None and verdict.lang:
-            found.posts[verdict.lang][step] += 1
-            if (item.share or 0) > 0.5:
-                found.sexist[verdict.lang][step] += 1
+def tally(settings: JudgingSettings, items: Iterable[Item], question: str) -> Tally:
+    """Every encoder reads every post, since the gates sink with the threshold."""
+    found, steps = Tally(), dict[int, int]()
+
+    def note(indices: Sequence[int], policy: Policy, reading: Reading) -> None:
+        served = replace(policy, gated=settings.screen)
+        steps.update(zip(indices, review_steps(served, reading, question).tolist(), strict=True))
+
+    with Moderator.of(settings.but(screen=False)) as moderator:
+        moderator.observer = note
+        for batch in in_batches(items, settings.batch_size):
+            verdicts = moderator.judge((item.post, item.source) for item in batch)
+            for index, (item, verdict) in enumerate(zip(batch, verdicts, strict=True)):
+                found.statuses[verdict.status] += 1
+                if verdict.score is None or not verdict.lang:
+                    found.unread += verdict.action != "allow"
+                    continue
+                found.posts[verdict.lang][steps[index]] += 1
+                if (item.share or 0) > 0.5:
+                    found.voted[verdict.lang][steps[index]] += 1
     return found
 
 
-def _steps(settings: JudgingSettings, items: Iterable[Item]) -> Iterator[tuple[Item, Verdict, int | None]]:
-    """The screen's gate sinks with the threshold, so a cleared post is caught once it is low enough."""
-    with Moderator.of(settings) as served, Moderator.of(settings.but(screen=False)) as unscreened:
-        for batch in in_batches(items, settings.batch_size):
-            verdicts = served.judge((item.post, item.source) for item in batch)
-            cleared = (item for item, v in zip(batch, verdicts, strict=True) if screened(v.action_stages))
-            second = iter(unscreened.judge((item.post, item.source) for item in cleared))
-            for item, verdict in zip(batch, verdicts, strict=True):
-                if verdict.score is None:
-                    yield item, verdict, None
-                    continue
-                route, full, step = served.routes[str(verdict.lang)], verdict, ALWAYS
-                if screened(verdict.action_stages):
-                    full = next(second)
-                    step = math.floor(
-                        STEPS * verdict.score * route.actions.review / route.deciding.clear_below
-                    )
-                if not (scores := Scores(full.score or 0, full.kinds)).threatens(route.actions):
-                    step = min(step, math.floor(round(STEPS * scores.urgency(route.actions), 6)))
-                yield item, verdict, step
+def review_steps(policy: Policy, reading: Reading, question: str) -> np.ndarray:
+    """For each post, the highest review threshold on the question at which the policy flags it."""
+    usual = policy.manifest.actions.of(question).hold
+
+    def limits(review: np.ndarray) -> Limits:
+        return Limits(review, np.maximum(usual, (1 + review) / 2))
+
+    return _highest(policy, reading, question, limits, REVIEW)
+
+
+def hold_steps(policy: Policy, reading: Reading, question: str) -> np.ndarray:
+    """Likewise for the hold threshold. -1: the post is never held, since its words are not its author's."""
+    usual = policy.limits[question].review
+    return _highest(policy, reading, question, lambda hold: Limits(np.minimum(usual, hold), hold), HOLD)
+
+
+def _highest(
+    policy: Policy, reading: Reading, question: str, limits: Callable[[np.ndarray], Limits], action: int
+) -> np.ndarray:
+    """A higher threshold never gives a graver action, so each post's step can be found by halving."""
+    low, high = np.full(len(reading.counts), -1), np.full(len(reading.counts), ALWAYS + 1)
+    while (high - low > 1).any():
+        middle = (low + high) // 2
+        tried = replace(policy, limits={**policy.limits, question: limits(middle / STEPS)})
+        reached = tried.decide(reading).actions >= action
+        low, high = np.where(reached, middle, low), np.where(reached, high, middle)
+    return low
 
 
 def flagged_from(counts: Counter[int], step: int) -> int:

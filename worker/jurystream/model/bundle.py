@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from jurystream.errors import JurystreamError, describe
 from jurystream.model.manifest import FORMAT_VERSION, Encoder, Manifest, Stage
-from jurystream.model.migration import from_format_1
+from jurystream.model.migration import migrated
 from jurystream.model.text import TEXT_VERSION
 
 SHIPPED = Path(__file__).parents[1] / "bundles"
@@ -44,10 +44,11 @@ class Bundle:
             found = Versions.model_validate_json(file.read_bytes())
             if found.format_version > FORMAT_VERSION or found.text_version > TEXT_VERSION:
                 raise BundleError(f"{file} was written by a newer jurystream: upgrade to open it")
-            fields = found.model_dump()
-            manifest = Manifest.model_validate(from_format_1(fields) if found.format_version == 1 else fields)
+            manifest = Manifest.model_validate(migrated(found.model_dump()))
         except ValidationError as error:
             raise BundleError(f"{file}: {describe(error)}") from None
+        except (KeyError, TypeError, AttributeError) as error:
+            raise BundleError(f"{file} is no manifest of format {found.format_version}: {error!r}") from None
         return cls(path.resolve(), manifest)
 
     def write(self) -> None:

@@ -1,4 +1,4 @@
-"""A bundle's manifest, format 2. It holds every number that shapes a verdict, so the digest covers them."""
+"""A bundle's manifest, format 3. It holds every number that shapes a verdict, so the digest covers them."""
 
 import hashlib
 from collections.abc import Sequence
@@ -9,8 +9,9 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from jurystream.model.text import TEXT_VERSION
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 SCREEN = "screen"
+SEXISM = "sexism"
 
 Name = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,47}$")]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -29,29 +30,16 @@ class Base(Strict):
     layers: int | None = Field(None, ge=1, description="Keep only this many layers, from the bottom.")
 
 
-class SecondLook(Strict):
-    """Which passages are read again alone, so that padding cannot hide them. Strengths are log odds."""
-
-    suspect_from: float = Field(-2.0, description="The strength of a window from which it gets one.")
-    runner_up: Share = Field(0.2, description="The weight from which the second passage gets one too.")
-    most_of_window: Share = Field(0.35, description="A passage that fills more is not hidden in its window.")
-    excuse: float = Field(0.6, gt=0, description="How much strength its neighbours may take from a passage.")
-
-
 class Pooling(Strict):
-    """How the passages of a post come to one answer."""
+    """How a post is cut up for an encoder, and how its passages weigh in a research bundle's one answer."""
 
     # A model would learn from it that the writer is tidy, and so probably polite.
     final_stop: bool = Field(False, description="Whether a post's last full stop is read.")
-    alone: bool = Field(
-        False, exclude_if=lambda alone: not alone, description="Whether each passage is a window of its own."
-    )
+    alone: bool = Field(False, description="Whether each passage is a slice of its own, with no context.")
     passage_sharpness: float = Field(2.0, gt=0, description="How much a window's strongest passage counts.")
     # Near-ties blend, so that rounding cannot flip a verdict between two windows.
     window_sharpness: float = Field(6.0, gt=0, description="Likewise for a post's strongest window.")
-    neighbour: Share = Field(0.3, description="The weight from which a neighbour joins the evidence.")
     slice: int = Field(3000, ge=256, description="Characters in one call. A longer post takes several.")
-    second_look: SecondLook = SecondLook()
 
 
 class Stage(Strict):
@@ -106,10 +94,11 @@ class Calibration(Strict):
 
 
 class Unsure(Strict):
-    """The scores between which a later encoder is asked too, and its weight in the mean of the answers."""
+    """When a later encoder is asked too, and its weight in the mean of the answers."""
 
-    above: Share = 0.0
-    below: Share = 1.0
+    above: Share = Field(0, description="The score from which it is asked.")
+    below: Share = Field(1, description="The score up to which it is asked for labels. Actions ignore this.")
+    others: dict[Name, Share] = Field({}, description="`above` for each question but sexism, if it differs.")
     weight: Share = 0.5
 
 
@@ -118,15 +107,9 @@ class Gates(Strict):
     unsure: dict[Name, Unsure] = Field(default_factory=dict, description="By the later encoder's name.")
 
 
-class Actions(Strict):
-    review: Share = Field(0.4, description="The score from which a post goes to review.")
-    hold: Share = Field(0.8, description="The score from which it is held.")
-    possible_threat: Share = Field(
-        1, description="The chance of a threat from which it goes to review, unless a user raises `review`."
-    )
-    likely_threat: Share = Field(0.5, description="The chance of a threat from which it is never allowed.")
-    threat: Share = Field(0.5, description="The chance of a threat from which it is held, at any score.")
-    own_words: Share = Field(0.5, description="No hold unless it is likelier that the author means it.")
+class Thresholds(Strict):
+    review: Share = Field(0.4, description="The chance from which a post goes to review.")
+    hold: Share = Field(0.8, description="The chance from which it is held.")
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:
@@ -135,17 +118,28 @@ class Actions(Strict):
         return self
 
 
+class Actions(Strict):
+    """The numbers of the decision rule. `moderation/policy.py` alone says what they mean."""
+
+    questions: dict[Name, Thresholds] = Field({}, description="One that is not listed has the defaults.")
+    own_words: Share = Field(0.5, description="No hold unless it is likelier that the author means it.")
+    excuse: float = Field(0.6, ge=0, description="The most log odds that company can take from a passage.")
+
+    def of(self, question: str) -> Thresholds:
+        return self.questions.get(question) or Thresholds()
+
+
 class Provenance(Strict):
     """Where the weights came from. None of it changes a verdict."""
 
     data: list[str]
     terms: str
-    choices: list[Name] = Field(default_factory=list, description="Variants of stages that validated better.")
+    choices: list[Name] = Field(default_factory=list, description="Stages fitted on unsettled rows alone.")
     validation: dict[str, float] = Field(default_factory=dict)
 
 
 class Manifest(Strict):
-    format_version: Literal[2] = 2
+    format_version: Literal[3] = 3
     text_version: int = Field(TEXT_VERSION, ge=1, description="The text preparation that it was fitted on.")
     name: Name
     scheme: Name
@@ -159,6 +153,11 @@ class Manifest(Strict):
         default_factory=dict, description="By system. Each system declares its own, and checks them."
     )
     provenance: Provenance
+
+    @property
+    def later_encoders(self) -> list[str]:
+        """In the order in which they are asked."""
+        return [encoder.name for encoder in self.encoders if encoder.name in self.gates.unsure]
 
     @model_validator(mode="after")
     def _names_what_it_has(self) -> Self:

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import Field
 
-from jurystream.model.manifest import Strict
+from jurystream.model.manifest import SCREEN, SEXISM, Strict
 
 
 class Format1(Strict):
@@ -21,8 +21,43 @@ class Format1(Strict):
     validation: dict[str, float] = Field(default_factory=dict)
 
 
-def from_format_1(fields: Any) -> dict[str, Any]:
-    """Sort the one dict of thresholds into sections. What format 1 fixed in code are today's defaults."""
+def migrated(fields: dict[str, Any]) -> dict[str, Any]:
+    if fields["format_version"] == 1:
+        fields = _from_format_1(fields)
+    return fields if fields.get("format_version") == 3 else _from_format_2(fields)
+
+
+def _from_format_2(fields: dict[str, Any]) -> dict[str, Any]:
+    """A deciding bundle loses its screen, which could clear a post that the encoders would hold."""
+    new: dict[str, Any] = fields | {"format_version": 3, "encoders": []}
+    screenless, threats, excuse = fields["scheme"] == "binary", False, dict[str, float]()
+    for encoder in fields["encoders"]:
+        stages, pooling = [stage["name"] for stage in encoder["stages"]], encoder.get("pooling", {})
+        threats |= "kinds" in stages
+        if not (screenless and SCREEN in stages):
+            new["encoders"].append(encoder | {"pooling": pooling_from_format_2(pooling)})
+            excuse |= {key: x for key, x in pooling.get("second_look", {}).items() if key == "excuse"}
+    if screenless:
+        new["gates"] = fields.get("gates", {}) | {"clear_below": 0}
+        new["calibration"] = {k: x for k, x in fields.get("calibration", {}).items() if SCREEN not in k}
+    return new | {"actions": actions_from_format_2(fields.get("actions", {}), threats) | excuse}
+
+
+def pooling_from_format_2(pooling: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in pooling.items() if key not in ("second_look", "neighbour")}
+
+
+def actions_from_format_2(actions: dict[str, Any], threats: bool) -> dict[str, Any]:
+    """Threats had three thresholds. The lowest flagged a post, and `threat` held it."""
+    rest = dict(actions)
+    questions = {SEXISM: {key: rest.pop(key) for key in ("review", "hold") if key in rest}}
+    hold = rest.pop("threat", 0.5)
+    review = min(rest.pop("possible_threat", 1), rest.pop("likely_threat", 0.5), hold)
+    return rest | {"questions": questions | ({"threat": {"review": review, "hold": hold}} if threats else {})}
+
+
+def _from_format_1(fields: Any) -> dict[str, Any]:
+    """Sort the one dict of thresholds into sections. What format 1 fixed in code are format 2's defaults."""
     old = Format1.model_validate(fields)
     provenance: dict[str, Any] = old.model_dump(include={"data", "terms", "validation"}) | {"choices": []}
     new = old.model_dump(include={"text_version", "name", "scheme", "languages", "encoders", "actions"})

@@ -1,6 +1,7 @@
-"""What an encoder returns for a batch of texts."""
+"""What an encoder returns: every head's logits for every passage of the texts that it was given."""
 
 from collections.abc import Awaitable, Callable, Iterator, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -12,31 +13,33 @@ Text = TypeVar("Text")
 
 
 class Readout(NamedTuple):
-    logits: np.ndarray  # text × logit, all heads side by side
-    strength: np.ndarray  # text × 1
-    evidence: (
-        np.ndarray
-    )  # text × 2: the strongest passage, and a neighbour that also counts or the same again
+    """A text has one passage a line, and each passage has a row here."""
+
+    logits: np.ndarray  # passage × logit, all heads side by side
+    weights: np.ndarray  # passage × 1: the logarithm of how much it counts in its post
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def merge(self, owners: np.ndarray, sharpness: float) -> "Readout":
-        """One row for each text, from rows for its parts. Merging in steps gives the same as at once."""
-        order = np.lexsort((-self.strength[:, 0], owners))
-        logits, strength, owners = self.logits[order], self.strength[order], owners[order]
-        starts = np.flatnonzero(np.diff(owners, prepend=-1))
-        weights = np.exp(sharpness * (strength - strength[starts][owners]))
+    def by_text(self, texts: Sequence[str]) -> list["Readout"]:
+        edges = np.cumsum([0, *map(passages_in, texts)]).tolist()
+        return [Readout(self.logits[a:b], self.weights[a:b]) for a, b in pairwise(edges)]
+
+    def merged(self, counts: Sequence[int] | np.ndarray) -> "Readout":
+        """One row for each run of so many rows: their weighted mean, and the sum of their weights."""
+        starts = np.cumsum(counts) - counts
+        most = np.maximum.reduceat(self.weights, starts)
+        weights = np.exp(self.weights - np.repeat(most, counts, 0))
         mass = np.add.reduceat(weights, starts)
-        return Readout(
-            np.add.reduceat(weights * logits, starts) / mass,
-            strength[starts] + np.log(mass) / sharpness,
-            self.evidence[order[starts]],
-        )
+        return Readout(np.add.reduceat(weights * self.logits, starts) / mass, most + np.log(mass))
 
 
 Infer = Callable[[str, Sequence[str]], Awaitable[Readout]]  # a model's name, and prepared texts
+
+
+def passages_in(text: str) -> int:
+    return text.count("\n") + 1
 
 
 def in_chunks(
@@ -55,20 +58,12 @@ def in_chunks(
         yield chunk
 
 
-async def read_whole(infer: Infer, model: str, texts: Sequence[str], pooling: Pooling) -> Readout:
-    """A long text goes in slices, one at a time, so that other posts get in between."""
-    usual = [index for index, text in enumerate(texts) if len(text) <= pooling.slice]
-    long = [index for index, text in enumerate(texts) if len(text) > pooling.slice]
-    parts = [await infer(model, [texts[index] for index in usual])] if usual else []
-    for index in long:
-        slices, passages = [], 0
-        for lines in in_chunks(texts[index].split("\n"), lambda: pooling.slice, len(texts[index])):
-            part = await infer(model, ["\n".join(lines)])
-            slices.append(part._replace(evidence=part.evidence + passages))
-            passages += len(lines)
-        parts.append(Readout.join(slices).merge(np.zeros(len(slices), int), pooling.window_sharpness))
-    order = np.argsort(usual + long)
-    return Readout(*(column[order] for column in Readout.join(parts)))
+def slices_of(text: str, pooling: Pooling) -> list[str]:
+    """The runs of passages that an encoder is given together."""
+    if len(text) <= pooling.slice and not pooling.alone:
+        return [text]
+    chunks = in_chunks(text.split("\n"), lambda: pooling.slice, 1 if pooling.alone else len(text))
+    return ["\n".join(lines) for lines in chunks]
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:
@@ -81,7 +76,7 @@ def sigmoid(logits: np.ndarray) -> np.ndarray:
 
 
 def probabilities(logits: np.ndarray, stage: Stage, scale: float = 1, shift: float = 0) -> np.ndarray:
-    """Text × head × label. `shift` moves the odds of every answer but the first, the harmless one."""
+    """Row × head × label. `shift` moves the odds of every answer but the first, the harmless one."""
     heads = scale * logits.reshape(len(logits), 1 + len(stage.annotators), len(stage.labels)).astype(float)
     heads[..., 1:] += shift
     return sigmoid(heads) if stage.multi_label else softmax(heads)

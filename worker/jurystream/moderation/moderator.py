@@ -15,8 +15,9 @@ from jurystream.backends.triton import Triton
 from jurystream.errors import JurystreamError, describe
 from jurystream.messages import SOURCES, MalformedPostError, Post, Source, Verdict
 from jurystream.model.readout import Readout
+from jurystream.moderation.reading import attributes_of
 from jurystream.moderation.routing import plan_routes
-from jurystream.moderation.verdicts import Entry, judge
+from jurystream.moderation.verdicts import Entry, Observer, judge
 from jurystream.schemes.binary import KIND_LABELS, KINDS
 from jurystream.settings.judging import JudgingSettings
 from jurystream.settings.kinds import SettingsError
@@ -39,7 +40,7 @@ class Moderator:
 
     `bundles` are shipped names or folders; the default is all that ship. With `triton="host:port"` the
     encoders run on that server. Further options are settings by their names in lower case, such as `system`,
-    `screen` and `review_from`. The environment's JURYSTREAM_* variables are not read.
+    `act_on` and `review_from`. The environment's JURYSTREAM_* variables are not read.
 
     Open it with `with` or `async with`. Any thread or event loop may then call it.
     """
@@ -55,6 +56,7 @@ class Moderator:
             raise SettingsError(f"bad setting: {describe(error)}") from None
         self.bundles = self.settings.open_bundles()
         self.routes = plan_routes(self.settings, self.bundles)
+        self.observer: Observer | None = None  # for trying other thresholds on what each batch read
         self._backend: Backend | None = None
         self._loop: asyncio.AbstractEventLoop | None = None
 
@@ -86,7 +88,7 @@ class Moderator:
     async def judge_entries(self, entries: Sequence[Entry]) -> list[Verdict]:
         """One batch, on the backend's event loop."""
         assert self._backend
-        return await judge(entries, self.routes, self.settings.default_lang, self._backend.infer)
+        return await judge(entries, self.routes, self.settings, self._backend.infer, self.observer)
 
     @property
     def models(self) -> list[str]:
@@ -97,6 +99,12 @@ class Moderator:
     def kinds(self) -> list[str]:
         """The keys of a verdict's `kinds`. Empty unless a deciding bundle gives them."""
         return KIND_LABELS * any(KINDS in route.deciding.bundle.stages for route in self.routes.values())
+
+    @property
+    def attributes(self) -> list[str]:
+        """The keys of a verdict's `attributes`. Empty unless a deciding bundle gives them."""
+        bundles = (route.deciding.bundle for route in self.routes.values())
+        return list(dict.fromkeys(name for bundle in bundles for name in attributes_of(bundle)))
 
     def describe(self) -> dict[str, str]:
         """What judges each language, for a log."""

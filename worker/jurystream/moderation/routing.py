@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from jurystream.model.bundle import Bundle
-from jurystream.model.manifest import Actions
+from jurystream.model.manifest import SEXISM
+from jurystream.moderation.policy import Limits, Policy
+from jurystream.moderation.reading import questions_of
 from jurystream.schemes import SCHEMES
-from jurystream.settings.judging import JudgingSettings
+from jurystream.settings.judging import USUALLY, JudgingSettings
 from jurystream.settings.kinds import SettingsError
 from jurystream.systems import DEFAULT, systems_of
 
@@ -21,7 +23,7 @@ class Model:
 
     bundle: Bundle
     system: str
-    clear_below: float  # the screen's gate
+    clear_below: float  # the screen's gate, for labels
 
     @cached_property
     def name(self) -> str:
@@ -35,13 +37,7 @@ class Model:
 class Route(NamedTuple):
     deciding: Model  # gives the score, action, kinds and evidence
     labelling: Model  # gives the labels and the distribution. It may be the same
-    actions: Actions
-
-
-def gate_for(bundle: Bundle, review: float) -> float:
-    """The gate was fitted to keep what the bundle's threshold flags. A lower threshold flags more."""
-    usual = bundle.manifest.actions.review
-    return bundle.manifest.gates.clear_below * (review / usual if review < usual else 1)
+    policy: Policy
 
 
 def plan_routes(settings: JudgingSettings, bundles: Sequence[Bundle]) -> dict[str, Route]:
@@ -49,21 +45,55 @@ def plan_routes(settings: JudgingSettings, bundles: Sequence[Bundle]) -> dict[st
     deciding = _by_language([bundle for bundle in bundles if SCHEMES[bundle.manifest.scheme].decides])
     research = _by_language([bundle for bundle in bundles if not SCHEMES[bundle.manifest.scheme].decides])
 
-    def model(bundle: Bundle, review: float) -> Model:
+    @cache
+    def model(bundle: Bundle) -> Model:
         system = next((name for name in settings.system if name in systems_of(bundle)), DEFAULT)
-        return Model(bundle, system, gate_for(bundle, review) if settings.screen else 0)
+        return Model(bundle, system, bundle.manifest.gates.clear_below if settings.screen else 0)
+
+    @cache  # languages that share a policy are read in one call
+    def policy(bundle: Bundle, limits: tuple[tuple[str, tuple[float, float]], ...]) -> Policy:
+        return Policy(bundle.manifest, {name: Limits(*each) for name, each in limits}, settings.screen)
 
     routes = {}
     for lang, bundle in (research | deciding).items():
-        actions = settings.actions_for(lang, bundle.manifest.actions)
-        decides, labels = model(bundle, actions.review), research.get(lang, bundle)
-        routes[lang] = Route(decides, decides if labels is bundle else model(labels, 1), actions)
-    if unserved := {*settings.review_from, *settings.hold_from} - {*routes, *USUAL_LANGUAGES, "*"}:
-        raise SettingsError(f"a threshold is set for {min(unserved)}, but no bundle is for that language")
+        limits = tuple((name, _limits(settings, bundle, lang, name)) for name in _acted_on(settings, bundle))
+        routes[lang] = Route(model(bundle), model(research.get(lang, bundle)), policy(bundle, limits))
+    known = {*routes, *USUAL_LANGUAGES, "*", *(name for r in routes.values() for name in r.policy.limits)}
+    if unknown := {*settings.review_from, *settings.hold_from} - known:
+        raise SettingsError(
+            f"a threshold is set for {min(unknown)}, but no bundle is for that language, "
+            "and ACT_ON has no such question"
+        )
     if unused := set(settings.system) - {route.labelling.system for route in routes.values()} - {DEFAULT}:
         offer = "; ".join(f"{b.manifest.name} runs {', '.join(systems_of(b))}" for b in bundles)
         raise SettingsError(f"no bundle is left to run the system {min(unused)}: {offer}")
     return routes
+
+
+def _acted_on(settings: JudgingSettings, bundle: Bundle) -> list[str]:
+    """A bundle may lack a question of the default, since a research bundle knows only sexism."""
+    has = questions_of(bundle)
+    wanted = [name for name in dict.fromkeys(settings.act_on) if name in has or settings.act_on != USUALLY]
+    if lacking := [name for name in wanted if name not in has]:
+        raise SettingsError(
+            f"act_on names {lacking[0]}, but {bundle.manifest.name} has only {', '.join(has)}"
+        )
+    return wanted
+
+
+def _limits(settings: JudgingSettings, bundle: Bundle, lang: str, question: str) -> tuple[float, float]:
+    """A plain number, or one for a language, is for sexism."""
+    keys, usual = (
+        [lang, SEXISM, "*"] if question == SEXISM else [question],
+        bundle.manifest.actions.of(question),
+    )
+    review, hold = (
+        next((given[key] for key in keys if key in given), own)
+        for given, own in ((settings.review_from, usual.review), (settings.hold_from, usual.hold))
+    )
+    if review > hold:
+        raise SettingsError(f"for {keys[0]}, review_from ({review}) is above hold_from ({hold})")
+    return review, hold
 
 
 def _by_language(bundles: Sequence[Bundle]) -> dict[str, Bundle]:

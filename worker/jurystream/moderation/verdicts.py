@@ -2,19 +2,26 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Coroutine, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from jurystream.messages import Action, Distribution, Post, Source, Spread, Status, Verdict
+from jurystream.model.read_once import ReadOnce
 from jurystream.model.readout import Infer
 from jurystream.model.text import prepare
-from jurystream.moderation.actions import DECIMALS, Decision, ReadPost, ask_votes, decide
+from jurystream.moderation.deciding import Decision, ReadPost, by_post
 from jurystream.moderation.language import language_of
+from jurystream.moderation.policy import DECIMALS, Policy
+from jurystream.moderation.reading import Reading, read
 from jurystream.moderation.routing import Model, Route
 from jurystream.schemes.scheme import Answer
+from jurystream.settings.judging import JudgingSettings
 from jurystream.systems import SYSTEMS
 from jurystream.systems.stages import Case, Stages
 
+Observer = Callable[[Sequence[int], Policy, Reading], None]  # is told the entries that each reading is of
 Entry = tuple[Post, Source]
 
 
@@ -25,45 +32,58 @@ class Labelled(NamedTuple):
 
 
 async def judge(
-    entries: Sequence[Entry], routes: Mapping[str, Route], default_lang: Mapping[Source, str], infer: Infer
+    entries: Sequence[Entry],
+    routes: Mapping[str, Route],
+    settings: JudgingSettings,
+    infer: Infer,
+    observer: Observer | None = None,
 ) -> list[Verdict]:
     verdicts: dict[int, Verdict] = {}
     posts: dict[int, ReadPost] = {}
     groups: dict[tuple[Model, Source], list[int]] = defaultdict(list)
+    default_lang = settings.default_lang
     for index, (post, source) in enumerate(entries):
         prepared = prepare(post.text, post.format == "html")
         lang = language_of(post.lang, prepared.passages, default_lang[source], routes)
         if not prepared.passages:
             verdicts[index] = _unscored(post, source, lang if post.lang else None, "empty", "allow")
         elif not (route := routes.get(lang)):
-            verdicts[index] = _unscored(post, source, lang, "unsupported_language", "review")
+            verdicts[index] = _unscored(post, source, lang, "unsupported_language", settings.unread_action)
         else:
-            posts[index] = ReadPost(post, prepared, lang, route.actions)
+            posts[index] = ReadPost(post, prepared, lang)
             groups[route.deciding, source].append(index)
             if route.labelling is not route.deciding:
                 groups[route.labelling, source].append(index)
 
     labelled: dict[int, Labelled] = {}
-    decided: dict[int, tuple[Decision, list[str]]] = {}
+    decided: dict[int, Decision] = {}
 
     async def ask(model: Model, source: Source, indices: list[int]) -> None:
-        """One bundle, for the posts that it labels, those that it decides, or both."""
-        stages = Stages(model.bundle, source, infer, model.clear_below)
+        """One bundle, for the posts that it decides, those that it labels, or both."""
+        stages = Stages(model.bundle, source, ReadOnce(model.bundle, infer), model.clear_below)
         cases = {index: posts[index].case(model.bundle) for index in indices}
-        labels = [i for i in indices if routes[posts[i].lang].labelling.bundle is model.bundle]
-        decides = [i for i in indices if routes[posts[i].lang].deciding.bundle is model.bundle]
-        if labels:
-            labelled.update(zip(labels, await _label([cases[i] for i in labels], stages, model), strict=True))
-        if decides:
-            await ask_votes([cases[i] for i in decides if not cases[i].reached], stages)
-            found = await decide([posts[i] for i in decides], [cases[i] for i in decides], stages)
-            decided.update((i, (each, cases[i].reached)) for i, each in zip(decides, found, strict=True))
+        by_policy = defaultdict(list)
+        for index in indices:
+            if (route := routes[posts[index].lang]).deciding is model:
+                by_policy[route.policy].append(index)
+        for policy, alike in by_policy.items():
+            quoted = [each for index in alike for each in posts[index].quoted()]
+            reading = await read([cases[index] for index in alike], quoted, stages, policy.asks)
+            found = by_post([posts[index] for index in alike], policy.decide(reading), stages)
+            decided.update(zip(alike, found, strict=True))
+            if observer:
+                observer(alike, policy, reading)
+        if labels := [index for index in indices if routes[posts[index].lang].labelling is model]:
+            own = [cases[index] for index in labels]
+            if stages.scheme.decides:
+                answers = _from_scores(own, [decided[index] for index in labels], stages)
+            else:
+                answers = await _from_system(own, stages, model)
+            labelled.update(zip(labels, answers, strict=True))
 
     await _together([ask(*group, indices) for group, indices in groups.items()])
-    for index, read in posts.items():
-        verdicts[index] = _scored(
-            read, entries[index][1], routes[read.lang], labelled[index], *decided[index]
-        )
+    for index, each in posts.items():
+        verdicts[index] = _scored(each, entries[index][1], routes[each.lang], labelled[index], decided[index])
     return [verdicts[index] for index in range(len(entries))]
 
 
@@ -77,7 +97,16 @@ async def _together(calls: list[Coroutine[Any, Any, None]]) -> None:
             task.cancel()
 
 
-async def _label(cases: Sequence[Case], stages: Stages, model: Model) -> list[Labelled]:
+def _from_scores(cases: Sequence[Case], decisions: Sequence[Decision], stages: Stages) -> list[Labelled]:
+    """With no research bundle, the labels say what the score says."""
+    scheme, shares = stages.scheme, np.array([[[1 - each.score, each.score]] for each in decisions])
+    panels = [row.repeat(case.post.panel, 0) for row, case in zip(shares, cases, strict=True)]
+    answers = scheme.decode(stages.source, panels, {}, stages.parameters("jury", scheme.parameters))
+    expected = scheme.expected(stages.source, shares[:, 0], {})
+    return list(map(Labelled, answers, expected, (each.action_stages for each in decisions)))
+
+
+async def _from_system(cases: Sequence[Case], stages: Stages, model: Model) -> list[Labelled]:
     answers = await SYSTEMS[model.system].run(cases, stages)
     details = {stage: await stages.shares(stage, cases) for stage in stages.scheme.details}
     expected = stages.scheme.expected(stages.source, await stages.panel_shares(cases), details)
@@ -91,9 +120,9 @@ def _rounded(spread: Spread) -> Spread:
 
 
 def _scored(
-    read: ReadPost, source: Source, route: Route, labelled: Labelled, decision: Decision, reached: list[str]
+    scored: ReadPost, source: Source, route: Route, labelled: Labelled, decision: Decision
 ) -> Verdict:
-    post = read.post
+    post = scored.post
     distribution = Distribution(
         id=post.id,
         source=source,
@@ -107,15 +136,11 @@ def _scored(
         id=post.id,
         source=source,
         revision=post.revision,
-        lang=read.lang,
+        lang=scored.lang,
         status="scored",
-        score=decision.score,
-        action=decision.action,
-        kinds=decision.kinds,
+        **decision._asdict(),
         labels=labelled.answer.labels,
-        evidence=decision.evidence,
         stages=labelled.stages,
-        action_stages=reached,
         model=route.labelling.name,
         action_model=route.deciding.short_name,
         meta=post.meta,

@@ -1,21 +1,38 @@
 """The moderator's question: sexist or not? Its bundles decide the action."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from jurystream.messages import Source, Spread
-from jurystream.model.manifest import SCREEN, Share
+from jurystream.model.manifest import SCREEN, SEXISM, Share
 from jurystream.model.readout import sigmoid
-from jurystream.schemes.item import Item, Vote, shares_of
-from jurystream.schemes.scheme import NO, VOTES, YES, Answer, Details, Parameters, Scheme
+from jurystream.schemes.item import Item, Task, Vote, shares_of
+from jurystream.schemes.scheme import NO, VOTES, YES, Answer, Details, Head, Parameters, Scheme
 
-# Two further stages that a bundle may have.
-KINDS, THREAT = "kinds", "threat"
+# Further stages that a bundle may have. Any other is a yes-or-no question, such as toxicity.
+KINDS, THREAT, TOXICITY = "kinds", "threat", "toxicity"
 KIND_LABELS = [THREAT, "insult", "prejudice"]
 STANCE = "stance"  # whether the author means it, or reports or condemns it
 STANCE_LABELS = ["REPORTED", "OWN"]
+SUBJECT = "subject"  # whether it speaks of women or of violence, abusively or not
+
+
+def further_questions(stages: Iterable[str]) -> list[str]:
+    return [stage for stage in stages if stage not in (VOTES, KINDS, STANCE, SUBJECT)]
+
+
+def share_for(item: Item, question: str) -> float | None:
+    """The share of an item's votes on a question that say yes."""
+    return item.share if question == SEXISM else item.soft.get(question, {}).get(YES)
+
+
+def answering(question: str, item: Item) -> Item:
+    """A file's votes are read as votes on sexism. This makes them votes on the question."""
+    if question == SEXISM or item.share is None:
+        return item
+    return replace(item, votes=[], hard={}, share=None, soft={question: item.soft["sexist"]})
 
 
 class YesOrNo(Parameters):
@@ -52,16 +69,19 @@ class Binary(Scheme):
     name = "binary"
     decides = True
     parameters = YesOrNo
+    own_words = Head(STANCE, STANCE_LABELS.index("OWN"))
 
     def __init__(self) -> None:
-        sexist, kinds = shares_of("sexist", [NO, YES]), shares_of(KINDS, KIND_LABELS, multi_label=True)
         self.tasks = {
-            VOTES: replace(sexist, single_votes=True),
-            KINDS: kinds,
+            VOTES: replace(shares_of("sexist", [NO, YES]), single_votes=True, own_heads=False, anywhere=True),
+            KINDS: replace(shares_of(KINDS, KIND_LABELS, multi_label=True), anywhere=True),
             STANCE: shares_of(STANCE, STANCE_LABELS),
-            SCREEN: sexist,
-            f"{SCREEN}_{KINDS}": kinds,
         }
+
+    def task_of(self, stage: str) -> Task | None:
+        if stage in (SEXISM, "sexist") or stage.startswith(SCREEN):
+            return None
+        return self.tasks.get(stage) or replace(shares_of(stage, [NO, YES]), anywhere=True)
 
     def expected(self, source: Source, shares: np.ndarray, details: Details) -> list[Spread]:
         return [{"sexist": {NO: no, YES: yes}} for no, yes in shares.tolist()]

@@ -40,6 +40,8 @@ class Task:
     target: Callable[[Item], Target | None]  # None: the stage does not learn from this row
     multi_label: bool = False
     single_votes: bool = False  # learn from each annotator's vote, not from their shares
+    own_heads: bool = True  # with that: a frequent annotator gets a head, so the bundle holds their name
+    anywhere: bool = False  # it holds for a post if it holds for any of its passages
 
     def only(self, keep: Callable[[Item], bool]) -> "Task":
         return replace(self, target=lambda item: self.target(item) if keep(item) else None)

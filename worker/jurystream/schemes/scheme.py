@@ -14,6 +14,7 @@ from jurystream.model.manifest import Strict
 from jurystream.schemes.item import Item, Task
 
 VOTES = "votes"  # every scheme's first stage. Its first label is the harmless one
+UNSETTLED = "_unsettled"  # a stage with this ending is fitted on contested rows alone, and stored without it
 NO, YES = "NO", "YES"
 Details = Mapping[str, np.ndarray]  # by further stage: post × label
 
@@ -23,6 +24,11 @@ class Answer(NamedTuple):
 
     labels: Labels
     likely: Spread
+
+
+class Head(NamedTuple):
+    stage: str
+    label: int
 
 
 @dataclass(frozen=True)
@@ -46,6 +52,10 @@ class Scheme(ABC):
     details: Sequence[str] = ()  # the stages beside `votes` that every bundle has
     decides = False  # whether its bundles answer the moderator's question, and not a research panel's
     parameters: type[Parameters] = Parameters  # those of `decode`
+    own_words: Head | None = None  # the chance that abuse is the author's own, and not what a post reports
+
+    def task_of(self, stage: str) -> Task | None:
+        return self.tasks.get(stage)
 
     def own_name(self, name: str, source: Source) -> str:
         """What a stage, or a system's parameters, are called for posts from this source."""
@@ -60,10 +70,6 @@ class Scheme(ABC):
         self, source: Source, panels: Sequence[np.ndarray], details: Details, parameters: Any
     ) -> list[Answer]:
         """jury's answers, from each post's seat × label."""
-
-    def own_words(self, spread: Spread) -> float:
-        """The chance that a sexist post is so by its author's own words, not by what it reports."""
-        return 1.0
 
     def fit_parameters(self, items: Sequence[Item], panels: Sequence[np.ndarray]) -> dict[str, float]:
         """Those of `parameters` that are estimated from held-out votes, and have no dial."""

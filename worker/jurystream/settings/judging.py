@@ -2,15 +2,15 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, FilePath
 from pydantic_settings import NoDecode
 
-from jurystream.messages import Source
+from jurystream.messages import Action, Source
 from jurystream.model.bundle import Bundle, shipped
-from jurystream.model.manifest import Actions
-from jurystream.settings.kinds import HOST_AND_PORT, ByLanguage, Group, Language, SettingsError, as_list
+from jurystream.model.manifest import SEXISM, Name
+from jurystream.settings.kinds import HOST_AND_PORT, ByLanguage, Group, Language, as_list
 from jurystream.systems import SYSTEMS, open_bundle
 
 
@@ -24,7 +24,13 @@ def _system(name: str) -> str:
     return name
 
 
+def _questions(value: Any) -> Any:
+    names = as_list(value)
+    return [str(name).lower() for name in names] if isinstance(names, list | tuple) else names
+
+
 SystemName = Annotated[str, AfterValidator(_system)]
+USUALLY = [SEXISM, "threat"]
 
 
 class JudgingSettings(Group):
@@ -34,9 +40,13 @@ class JudgingSettings(Group):
     system: Annotated[list[SystemName], NoDecode, BeforeValidator(as_list)] = Field(
         [], description="Systems. Each bundle runs the first that it can, or else jury."
     )
-    screen: bool = Field(True, description="Let the bundles' screens answer clearly harmless posts.")
+    act_on: Annotated[list[Name], NoDecode, BeforeValidator(_questions)] = Field(
+        USUALLY, min_length=1, description="The questions that can lead to review or hold."
+    )
+    unread_action: Action = Field("review", description="For a post that no bundle can read.")
+    screen: bool = Field(True, description="Let the small encoders answer clearly harmless posts alone.")
     review_from: ByLanguage = Field(
-        {}, description="Overrides the bundles' review threshold: 0.5 or de=0.5,en=0.6."
+        {}, description="Overrides a review threshold: 0.5 or de=0.5,en=0.6 for sexism, or threat=0.3."
     )
     hold_from: ByLanguage = Field({}, description="Overrides the hold threshold, likewise.")
     forum_lang: Language = Field("de", description="The language of a forum post that is too short to tell.")
@@ -70,11 +80,3 @@ class JudgingSettings(Group):
 
     def open_bundles(self) -> list[Bundle]:
         return [open_bundle(name) for name in dict.fromkeys(self.bundle or shipped())]
-
-    def actions_for(self, lang: str, usual: Actions) -> Actions:
-        review = self.review_from.get(lang, self.review_from.get("*", usual.review))
-        hold = self.hold_from.get(lang, self.hold_from.get("*", usual.hold))
-        if review > hold:
-            raise SettingsError(f"for {lang}, review_from ({review}) is above hold_from ({hold})")
-        possible = usual.possible_threat if review <= usual.review else 1
-        return usual.model_copy(update={"review": review, "hold": hold, "possible_threat": possible})

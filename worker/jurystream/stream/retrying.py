@@ -10,6 +10,7 @@ from jurystream.backends.triton import LONG_TEXT, Triton, TritonError
 from jurystream.errors import JurystreamError
 from jurystream.logs import fields
 from jurystream.messages import Post, Source, Verdict
+from jurystream.model.manifest import SEXISM
 from jurystream.moderation.moderator import Moderator
 from jurystream.settings import Settings
 
@@ -71,11 +72,10 @@ class RetryingModerator:
 
     @cached_property
     def _thorough(self) -> Moderator:
-        """Takes even a harmless post the whole way: past the screen, and on to evidence and a hold."""
+        """Takes even a harmless post the whole way: past every gate, and on to evidence and a hold."""
         always = {"*": 0.0}
-        return Moderator.on(
-            self.triton, self.settings.but(screen=False, review_from=always, hold_from=always)
-        )
+        changes = {"screen": False, "act_on": [SEXISM], "review_from": always, "hold_from": always}
+        return Moderator.on(self.triton, self.settings.but(**changes))
 
     async def _controls_pass(self, text: str, failing: Post, source: Source) -> bool:
         """Whether a harmless text of the post's size passes on every replica, and along the post's path."""

@@ -11,7 +11,6 @@ from jurystream.messages import SOURCES
 from jurystream.model.bundle import MANIFEST, Bundle, BundleError
 from jurystream.model.manifest import SCREEN, Manifest
 from jurystream.schemes import SCHEMES
-from jurystream.schemes.binary import KINDS
 from jurystream.schemes.exist.labels import COHORTS
 from jurystream.schemes.scheme import VOTES, Answer, Parameters, Scheme
 from jurystream.systems import ficode, jury, uned
@@ -41,7 +40,7 @@ def own_names(scheme: Scheme, names: Iterable[str]) -> set[str]:
 
 def needed_stages(scheme: Scheme, stages: Collection[str]) -> set[str]:
     """Those that give the score and the expected shares, and what a screen needs to stand in for them."""
-    stood_in_for = [stage for stage in (*scheme.details, KINDS) if stage in stages and SCREEN in stages]
+    stood_in_for = [stage for stage in scheme.details if stage in stages and SCREEN in stages]
     return own_names(scheme, [VOTES, *scheme.details]) | set(map(screen_stage, stood_in_for))
 
 
@@ -70,7 +69,7 @@ def _stage_fault(bundle: Bundle) -> str | None:
     if missing := needed_stages(scheme, bundle.stages) - bundle.stages.keys():
         return f"it lacks the stage {min(missing)}"
     for name, stage in bundle.stages.items():
-        task = scheme.tasks.get(name)
+        task = scheme.task_of(name)
         if not task or (task.labels, task.multi_label) != (stage.labels, stage.multi_label):
             return f"the scheme {scheme.name} has no stage {name} with the labels {', '.join(stage.labels)}"
     return None

@@ -11,7 +11,8 @@ import numpy as np
 from jurystream.messages import Post, Source
 from jurystream.model.bundle import Bundle
 from jurystream.model.manifest import SCREEN, Calibration
-from jurystream.model.readout import Infer, probabilities, read_whole
+from jurystream.model.read_once import ReadOnce
+from jurystream.model.readout import passages_in, probabilities
 from jurystream.schemes import SCHEMES
 from jurystream.schemes.scheme import VOTES, Parameters
 
@@ -26,7 +27,7 @@ class Case:
     post: Post
     text: str  # as the encoders read it
     reached: list[str] = field(default_factory=list)
-    readouts: dict[str, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)  # logits and evidence
+    logits: dict[str, np.ndarray] = field(default_factory=dict)  # by model, pooled over the passages
     cleared: bool = False  # by the screen, whose stages then answer for the full model's
 
 
@@ -43,8 +44,8 @@ class Stages:
     several encoders have a stage, a later one is asked only about the posts that the earlier leave unsure.
     """
 
-    def __init__(self, bundle: Bundle, source: Source, infer: Infer, clear_below: float = 0) -> None:
-        self.bundle, self.source, self.infer = bundle, source, infer
+    def __init__(self, bundle: Bundle, source: Source, read: ReadOnce, clear_below: float = 0) -> None:
+        self.bundle, self.source, self.read = bundle, source, read
         self.scheme = SCHEMES[bundle.manifest.scheme]
         self.clear_below = clear_below if self.has(SCREEN) else 0
 
@@ -86,17 +87,31 @@ class Stages:
 
     async def panel_shares(self, cases: Sequence[Case]) -> np.ndarray:
         """Case × label: the votes that each case's own panel is expected to give."""
-        heads = await self._heads(VOTES, cases)
+        return self.for_panels(await self._heads(VOTES, cases), cases)
+
+    def for_panels(self, heads: np.ndarray, cases: Sequence[Case]) -> np.ndarray:
+        """From row × head × label to row × label, for the panel of each row's case."""
         shares = heads[:, 0].copy()
         if heads.shape[1] > 1:
             for seats, rows in self._seatings(cases).items():
                 shares[rows] = heads[rows][:, seats].mean(1)
         return shares
 
-    def evidence(self, case: Case) -> list[int]:
-        """The passages that weighed most with the last encoder that gave its votes."""
-        models = self.bundle.models_of[self.scheme.own_name(SCREEN if case.cleared else VOTES, self.source)]
-        return next(case.readouts[model][1].tolist() for model in reversed(models) if model in case.readouts)
+    async def passages(
+        self, stages: Sequence[str], later: str | None, texts: Sequence[Sequence[str]]
+    ) -> dict[str, np.ndarray]:
+        """Passage × head × label, from the later encoder, or else from each stage's first."""
+        found, by_model = {}, defaultdict(list)
+        for stage in filter(self.has, stages):
+            first, *others = self.bundle.models_of[self.scheme.own_name(stage, self.source)]
+            for model in (m for m in others if self.bundle.models[m].name == later) if later else [first]:
+                by_model[model].append(stage)
+        for model, its_stages in by_model.items():
+            logits = self.bundle.models[model].split((await self.read(model, texts)).logits)
+            for stage in its_stages:
+                name = self.scheme.own_name(stage, self.source)
+                found[stage] = self._calibrated(name, logits[name])
+        return found
 
     def _seatings(self, cases: Sequence[Case]) -> dict[tuple[int, ...], list[int]]:
         """The cases' rows, by the heads of their seats."""
@@ -135,12 +150,16 @@ class Stages:
         return heads
 
     async def _one_encoder(self, model: str, stage: str, cases: Sequence[Case]) -> np.ndarray:
-        encoder, spec = self.bundle.models[model], self.bundle.stages[stage]
-        if new := [case for case in cases if model not in case.readouts]:
-            readout = await read_whole(self.infer, model, [case.text for case in new], encoder.pooling)
-            for case, logits, evidence in zip(new, readout.logits, readout.evidence, strict=True):
-                case.readouts[model] = logits, evidence
-        logits = encoder.split(np.array([case.readouts[model][0] for case in cases]))[stage]
+        if new := [case for case in cases if model not in case.logits]:
+            readout = await self.read(model, [[case.text] for case in new])
+            pooled = readout.merged([passages_in(case.text) for case in new])
+            for case, row in zip(new, pooled.logits, strict=True):
+                case.logits[model] = row
+        logits = self.bundle.models[model].split(np.array([case.logits[model] for case in cases]))
+        return self._calibrated(stage, logits[stage])
+
+    def _calibrated(self, stage: str, logits: np.ndarray) -> np.ndarray:
+        spec = self.bundle.stages[stage]
         calibration = self.bundle.manifest.calibration.get(stage, UNCALIBRATED)
         heads = probabilities(logits, spec, calibration.scale, calibration.shift)
         if own := list(spec.annotators.values()):

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import triton_python_backend_utils as triton
 
+from jurystream.model.readout import passages_in
 from jurystream_engine.engine import Engine
 from jurystream_engine.precedence import Precedence
 
@@ -56,8 +57,9 @@ class TritonPythonModel:
     def _read(self, requests: list[Any]) -> list[Any]:
         started = time.monotonic()
         columns = [triton.get_input_tensor_by_name(request, "TEXT").as_numpy()[:, 0] for request in requests]
-        readout = self.engine.read([text.decode() for column in columns for text in column])
-        ends = np.cumsum([len(column) for column in columns])[:-1]
+        texts = [[text.decode() for text in column] for column in columns]
+        readout = self.engine.read([text for own in texts for text in own])
+        ends = np.cumsum([sum(map(passages_in, own)) for own in texts])[:-1]
         outputs = {name.upper(): np.split(values, ends) for name, values in readout._asdict().items()}
         seconds = time.monotonic() - started if started < self.live_until else 0
         outputs["SECONDS"] = [np.full((len(column), 1), seconds, np.float32) for column in columns]

@@ -101,7 +101,7 @@ async def analyze(guard: GuardedModerator, languages: Languages, body: bytes, bu
     lang = languages.of(prepared.passages, asked.languages)
     sentences = []
     if asked.span_annotations and len(prepared.passages) > 1:
-        sentences = sorted({prepared.span(passage, passage) for passage in prepared.passages})
+        sentences = sorted({prepared.span(passage) for passage in prepared.passages})
     spans = [(0, len(text)), *sentences]
     posts = [Post(id="0", text=text[start:end], lang=lang) for start, end in spans]
     verdicts = await guard.judge(posts, bulk=bulk)

@@ -22,9 +22,10 @@ from jurystream.settings import Settings
 SINGLES = 50  # posts sent one at a time, for the latency
 NAMES = {
     "papers_way": "(a) the paper's way",
+    "transformers_pipeline": "a transformers pipeline",
     "bare_loop": "(b) bare loop",
-    "jurystream_no_screen": "(c) no screen",
-    "jurystream_screen": "(c) with the screen",
+    "jurystream_no_screen": "(c) no gates",
+    "jurystream_screen": "(c) with the gates",
 }
 
 

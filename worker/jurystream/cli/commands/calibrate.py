@@ -9,50 +9,57 @@ from jurystream.errors import FileError, JurystreamError
 from jurystream.evaluation import thresholds
 from jurystream.evaluation.thresholds import ALWAYS, STEPS, Tally, flagged_from
 from jurystream.excerpts import printable
+from jurystream.model.manifest import SEXISM
 from jurystream.moderation.moderator import Moderator
 from jurystream.schemes import SCHEMES
 from jurystream.schemes.item import Item
 from jurystream.servers.stack import Stack
 from jurystream.settings import Settings
+from jurystream.settings.judging import USUALLY
 
 FLAGGED_NEEDED = 50  # with so many flagged, the load on new posts is usually within a quarter of the budget
-MISSED_NEEDED = 10  # likewise for the sexist posts that a recall lets through
+MISSED_NEEDED = 10  # likewise for the posts that a recall lets through
 
 
 def run(args: Namespace, settings: Settings) -> None:
-    items = _items(args)
+    question = args.question
+    settings = settings if question in settings.act_on else settings.but(act_on=[*settings.act_on, question])
+    routes, items = Moderator.of(settings).routes, _items(args)
+    if lacking := [lang for lang, route in routes.items() if question not in route.policy.limits]:
+        raise JurystreamError(f"the bundle that decides for {min(lacking)} has no question {question}")
     with Stack(settings) as stack:
         stack.need_models()
-        found = thresholds.tally(stack.settings, items)
-    if not (found.sexist if args.recall else found.posts):
+        found = thresholds.tally(stack.settings, items, question)
+    if not (found.voted if args.recall else found.posts):
         raise JurystreamError(f"{args.file} has no post that could be scored")
     steps = _for_recall(found, args.recall) if args.recall else _for_budget(found, args.budget)
 
-    routes, review, hold = Moderator.of(settings).routes, dict(settings.review_from), dict(settings.hold_from)
+    review, hold = dict(settings.review_from), dict(settings.hold_from)
     for lang, route in sorted(routes.items()):
         # A deciding bundle's languages share their thresholds, or an author could pick the laxest.
-        decides = SCHEMES[route.deciding.bundle.manifest.scheme].decides
-        alike = [
-            each
-            for each in steps
-            if each in (route.deciding.bundle.manifest.languages if decides else [lang])
-        ]
-        if not alike:
+        manifest = route.deciding.bundle.manifest
+        shared = manifest.languages if SCHEMES[manifest.scheme].decides else [lang]
+        if not (alike := [each for each in steps if each in shared or question != SEXISM]):
             continue
         step, counts = (
-            min(map(steps.__getitem__, alike)),
+            min(steps[each] for each in alike),
             sum(map(found.posts.__getitem__, alike), Counter[int]()),
         )
-        review[lang] = step / STEPS
-        hold[lang] = thresholds.hold_step(counts, step, round(route.actions.hold * STEPS)) / STEPS
-        posts, sexist = found.posts[lang], found.sexist[lang]
+        key, usual = (
+            lang if question == SEXISM else question,
+            round(manifest.actions.of(question).hold * STEPS),
+        )
+        review[key], hold[key] = step / STEPS, thresholds.hold_step(counts, step, usual) / STEPS
+        posts, yes = found.posts[lang], found.voted[lang]
         note = f"{lang}: {flagged_from(posts, step)} of {posts.total()} posts are flagged"
-        if voted := sexist.total():
-            note += f", with a recall of {flagged_from(sexist, step) / voted:.0%} on the {voted} voted sexist"
+        if voted := yes.total():
+            note += f", with a recall of {flagged_from(yes, step) / voted:.0%} on the {voted} voted yes"
         if posts:
             _say(note)
+    if settings.act_on != USUALLY:
+        print("JURYSTREAM_ACT_ON=" + ",".join(settings.act_on))
     for name, values in (("REVIEW_FROM", review), ("HOLD_FROM", hold)):
-        print(f"JURYSTREAM_{name}=" + ",".join(f"{lang}={value}" for lang, value in values.items()))
+        print(f"JURYSTREAM_{name}=" + ",".join(f"{key}={value}" for key, value in values.items()))
 
 
 def _items(args: Namespace) -> Iterable[Item]:
@@ -62,7 +69,7 @@ def _items(args: Namespace) -> Iterable[Item]:
         if named or args.file.is_file():
             items = load_items([args.file], args.reading)
             if args.recall and not any((item.share or 0) > 0.5 for item in items):
-                raise JurystreamError("--recall needs posts voted sexist: check --votes-column")
+                raise JurystreamError("--recall needs posts voted yes: check --votes-column")
             return items
     except FileError as error:
         if named:
@@ -73,7 +80,7 @@ def _items(args: Namespace) -> Iterable[Item]:
 
 def _for_budget(found: Tally, budget: float) -> dict[str, int]:
     """One threshold for all languages spends the budget on the likeliest posts, whichever they are in."""
-    total, unsupported = found.statuses.total(), found.statuses["unsupported_language"]
+    total, unsupported = found.statuses.total(), found.unread
     if (room := budget * total - unsupported) < 0:
         raise JurystreamError(
             f"{unsupported} of {total} posts go to review for their language alone, "
@@ -82,8 +89,8 @@ def _for_budget(found: Tally, budget: float) -> dict[str, int]:
     counts = sum(found.posts.values(), Counter[int]())
     if counts[ALWAYS] > room:
         _say(
-            f"{counts[ALWAYS]} of {total} posts are likely threats, which alone exceed the budget. They stay "
-            "flagged, and these thresholds flag nothing else"
+            f"{counts[ALWAYS]} of {total} posts are flagged for another question of ACT_ON, which alone "
+            "exceeds the budget. They stay flagged, and these thresholds flag nothing else"
         )
     if total < (needed := math.ceil(FLAGGED_NEEDED / budget)):
         _say(f"{total} posts are too few to rely on: this budget needs about {needed}")
@@ -92,13 +99,13 @@ def _for_budget(found: Tally, budget: float) -> dict[str, int]:
 
 def _for_recall(found: Tally, recall: float) -> dict[str, int]:
     needed = math.ceil(MISSED_NEEDED / max(1 - recall, 0.01) - 1e-9)
-    for lang, counts in sorted(found.sexist.items()):
+    for lang, counts in sorted(found.voted.items()):
         if counts.total() < needed:
             _say(
-                f"{lang}: {counts.total()} sexist posts are too few to rely on: "
+                f"{lang}: {counts.total()} posts voted yes are too few to rely on: "
                 f"this recall needs about {needed}"
             )
-    return {lang: thresholds.highest_reaching(c, recall * c.total()) for lang, c in found.sexist.items()}
+    return {lang: thresholds.highest_reaching(c, recall * c.total()) for lang, c in found.voted.items()}
 
 
 def _say(note: str) -> None:

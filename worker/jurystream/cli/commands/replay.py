@@ -12,9 +12,17 @@ from jurystream.errors import JurystreamError
 from jurystream.evaluation import report
 from jurystream.evaluation.direct import direct
 from jurystream.evaluation.routes import pipeline
-from jurystream.evaluation.summary import answers_of, changes, screen_losses, screened, summarise
+from jurystream.evaluation.summary import (
+    answers_of,
+    changes,
+    screen_losses,
+    screened,
+    stopped_at_gate,
+    summarise,
+)
 from jurystream.messages import Verdict
-from jurystream.model.manifest import SCREEN
+from jurystream.model.manifest import SCREEN, SEXISM
+from jurystream.moderation.moderator import Moderator
 from jurystream.moderation.routing import plan_routes
 from jurystream.schemes import SCHEMES
 from jurystream.schemes.exist.files import is_held_out_meme
@@ -34,6 +42,10 @@ def run(args: Namespace, settings: Settings) -> None:
     scheme = SCHEMES[items[0].scheme]
     if not scheme.decides:  # the shared tasks' metrics go over their small sets many times
         items = list(items)
+    if args.question != SEXISM and not scheme.decides:
+        raise JurystreamError(f"the votes of {args.file} are on sexism: leave out --question")
+    if args.question not in settings.act_on or args.question != SEXISM:
+        settings = settings.but(act_on=[args.question])
     settings, rival = _fitting(settings, items), None
     if args.against_bundle or args.against_system:
         named = {
@@ -51,16 +63,17 @@ def run(args: Namespace, settings: Settings) -> None:
             stack.need_kafka(lasting=False)
             with pipeline(stack, stack.settings) as flow:
                 verdicts, seconds = flow.run(items)
-        summary = summarise(items, verdicts)
+        summary = summarise(items, verdicts, args.question)
         summary |= {"route": "direct" if args.direct else "kafka", "posts_per_second": len(items) / seconds}
-        if SCREEN in summary["gates"] | summary["action_gates"]:
+        gated = any(route.policy.manifest.later_encoders for route in Moderator.of(settings).routes.values())
+        if settings.screen and (gated or SCREEN in summary["gates"]):
             summary["screen"] = _screen_audit(stack.settings, items, verdicts)
     others: Sequence[Verdict] = []
     if rival:
         with Stack(rival) as stack:
             stack.need_models()
             others = direct(stack.settings, items).verdicts
-        summary |= {"against": summarise(items, others), "changes": changes(verdicts, others)}
+        summary |= {"against": summarise(items, others, args.question), "changes": changes(verdicts, others)}
 
     if not scheme.decides:
         scheme.write_submission(items, answers_of(items, verdicts), args.out)
@@ -97,12 +110,12 @@ def _fitting(settings: Settings, items: Sequence[Item]) -> Settings:
 
 
 def _screen_audit(settings: Settings, items: Sequence[Item], verdicts: Sequence[Verdict]) -> dict[str, Any]:
-    """Ask the full models about the posts that a screen cleared, where that could change a figure."""
+    """Ask the full models about the posts that stopped at a gate, where that could change a figure."""
     scheme = SCHEMES[items[0].scheme]
     labelled = not scheme.decides and all(item.soft for item in items)
 
     def cleared(verdict: Verdict) -> bool:
-        return screened(verdict.action_stages) or (labelled and screened(verdict.stages))
+        return stopped_at_gate(verdict) or (labelled and screened(verdict.stages))
 
     again = DiskList(item for item, verdict in zip(items, verdicts, strict=True) if cleared(verdict))
     second = iter(direct(settings.but(screen=False), again).verdicts)

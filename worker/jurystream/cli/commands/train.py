@@ -6,13 +6,12 @@ from jurystream.datasets.read import Reading, load_items, stream_items
 from jurystream.datasets.rows import Layout
 from jurystream.schemes.item import Item
 from jurystream.settings import Settings
-from jurystream.systems import open_bundle
 from jurystream_training.recipe import load_recipe
 from jurystream_training.train import train
 
 
 def run(args: Namespace, settings: Settings) -> None:
-    recipe = load_recipe(args.recipe)
+    recipe = load_recipe(args.recipe).asking(args.question)
     folders = [path for path in args.data if recipe.reads_sources and path.is_dir()]
     items = load_items([path for path in args.data if path not in folders], args.reading, args.targets)
     ordinary: Iterable[Item] = []
@@ -22,8 +21,7 @@ def run(args: Namespace, settings: Settings) -> None:
             layout = Layout(encoding=layout.encoding)
         ordinary = stream_items(args.unlabelled, Reading(layout, lang=args.reading.lang))
     work = args.work or Path("runs") / recipe.name
-    keep = open_bundle(args.refit) if args.refit else None
-    bundle = train(recipe, items, ordinary, args.out or work / "bundle", work, keep, folders)
+    bundle = train(recipe, items, ordinary, args.out or work / "bundle", work, folders)
     print(f"bundle: {bundle.path}")
     for name, value in bundle.manifest.provenance.validation.items():
         print(f"validation {name}: {value:.3f}")

@@ -37,17 +37,17 @@ def bare_loop(
         for compiled, text in batch:
             texts[compiled].append(text)
         for compiled, alike in texts.items():
-            engines[compiled].read(alike, second_look=False)
+            engines[compiled].read(alike)
 
     return _timed(run, posts, singles), next(iter(engines.values())).runner.name
 
 
-def papers_way(
+def pipelines(
     base: Base, posts: list[tuple[str, list[str]]], singles: list[tuple[str, list[str]]], threads: int
-) -> tuple[Timing, float]:
-    """Six encoders through the transformers pipeline, in fp32 and arrival order; and the first one's rate.
+) -> Timing:
+    """An encoder for each stage, through the transformers pipeline, in fp32 and arrival order.
 
-    Their heads are unfitted, so each post comes with the stages that FICODE's gates really sent it to.
+    Their heads are unfitted, so each post comes with the stages that it is to go through.
     """
     import torch
     import transformers
@@ -61,20 +61,17 @@ def papers_way(
     padded = transformers.PreTrainedTokenizerFast(
         tokenizer_object=tokenizer, pad_token=tokenizer.id_to_token(backbone.config.pad_token_id or 0)
     )
-    pipelines = {}
-    for stage in ("m1", "m2", "m3", "m4", "m5", "m6"):
+    by_stage = {}
+    for stage in sorted({stage for _, stages in posts + singles for stage in stages}):
         model = transformers.AutoModelForSequenceClassification.from_config(backbone.config)
         model.base_model.load_state_dict(backbone.state_dict(), strict=False)
-        pipelines[stage] = transformers.pipeline("text-classification", model=model.eval(), tokenizer=padded)
-        pipelines[stage]("Warm up.")
+        by_stage[stage] = transformers.pipeline("text-classification", model=model.eval(), tokenizer=padded)
+        by_stage[stage]("Warm up.")
     del backbone
-    first_pass: list[float] = []
 
     def run(batch: Sequence[tuple[str, list[str]]]) -> None:
-        for stage, pipeline in pipelines.items():
-            started = time.perf_counter()
+        for stage, pipeline in by_stage.items():
             if texts := [text for text, stages in batch if stage in stages]:
                 pipeline(texts, batch_size=PAPER_BATCH, truncation=True, max_length=512)
-            first_pass.append(time.perf_counter() - started)
 
-    return _timed(run, posts, singles), len(posts) / first_pass[0]
+    return _timed(run, posts, singles)

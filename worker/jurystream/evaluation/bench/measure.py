@@ -24,7 +24,7 @@ from jurystream.schemes.scheme import VOTES
 from jurystream.servers.stack import Stack
 from jurystream.servers.triton import LocalTriton
 from jurystream.settings import Settings
-from jurystream.systems import systems_of
+from jurystream.systems import SYSTEMS, systems_of
 from jurystream_engine.repository import TEMPLATE, compile_bundles
 
 PAPER_SINGLES = 10
@@ -85,7 +85,7 @@ def _one_run(
     timings["jurystream_no_screen"], verdicts = _topic_to_topic(
         stack, settings.but(screen=False), posts, singles
     )
-    if any(bundle.manifest.gates.clear_below for bundle in bundles):
+    if any(bundle.manifest.gates.clear_below or bundle.manifest.gates.unsure for bundle in bundles):
         timings["jurystream_screen"], screened = _topic_to_topic(
             stack, settings.but(screen=True), posts, singles
         )
@@ -111,6 +111,21 @@ def _one_run(
         baselines.bare_loop, prepared(posts), prepared(singles), settings.threads
     )
 
+    if paper_posts:
+        print("The transformers pipeline", file=sys.stderr)
+        bundle = next(iter(routes.values())).deciding.bundle
+        usual = [
+            [(item.post.text, ["m1"]) for item in each]
+            for each in (posts[:paper_posts], singles[:PAPER_SINGLES])
+        ]
+        timings["transformers_pipeline"] = _apart(
+            baselines.pipelines,
+            bundle.models[_full_encoder(bundle)].base,
+            usual[0],
+            usual[1],
+            settings.threads,
+        )
+
     ficode = next((bundle for bundle in bundles if "ficode" in systems_of(bundle)), None)
     if (
         ficode
@@ -122,10 +137,13 @@ def _one_run(
         print("The paper's way", file=sys.stderr)
         sample = german[:paper_posts] + german[-PAPER_SINGLES:]
         gated = direct(settings.but(system=["ficode"]), sample).verdicts
-        routed = [(item.post.text, verdict.stages) for item, verdict in zip(sample, gated, strict=True)]
+        routed = [
+            (item.post.text, [s for s in verdict.stages if s in SYSTEMS["ficode"].stages])
+            for item, verdict in zip(sample, gated, strict=True)
+        ]
         base, count = ficode.models[_full_encoder(ficode)].base, len(german[:paper_posts])
-        timings["papers_way"], notes["one_fp32_pass_posts_per_second"] = _apart(
-            baselines.papers_way, base, routed[:count], routed[count:], settings.threads
+        timings["papers_way"] = _apart(
+            baselines.pipelines, base, routed[:count], routed[count:], settings.threads
         )
     return timings, notes
 

@@ -58,14 +58,11 @@ class Prepared:
     passages: list[Passage]
     draft: Draft
 
-    def span(self, strongest: Passage, neighbour: Passage) -> tuple[int, int]:
-        """Where a passage stands in the text as sent, in code points; with its neighbour, if they touch."""
-        if strongest.aside:
-            return strongest.start, strongest.end
-        first, last = sorted((strongest, neighbour), key=lambda passage: passage.start)
-        if neighbour.aside or last.start - first.end > 8:  # repeats of other passages lie between them
-            first = last = strongest
-        return self.draft.origin(first.start, max(first.end, last.end))
+    def span(self, passage: Passage) -> tuple[int, int]:
+        """Where a passage stands in the text as sent, in code points."""
+        return (
+            (passage.start, passage.end) if passage.aside else self.draft.origin(passage.start, passage.end)
+        )
 
 
 def prepare(text: str, html: bool = False) -> Prepared:

@@ -25,7 +25,7 @@ def own_passages(text: str, prepared: Prepared) -> list[Passage]:
     def is_quoted(passage: Passage) -> bool:
         if passage.aside or not passage.quoted:
             return passage.quoted
-        last = prepared.span(passage, passage)[1] - 1
+        last = prepared.span(passage)[1] - 1
         return bool(at := bisect_right(starts, last)) and last < ends[at - 1]
 
     return [passage for passage in prepared.passages if not is_quoted(passage)]

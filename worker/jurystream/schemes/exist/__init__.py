@@ -10,7 +10,7 @@ from jurystream.messages import Source, Spread
 from jurystream.schemes.exist import files, labels, panel
 from jurystream.schemes.exist.targets import TASKS
 from jurystream.schemes.item import Item
-from jurystream.schemes.scheme import YES, Answer, Details, Scheme
+from jurystream.schemes.scheme import Answer, Details, Head, Scheme
 
 
 class Exist(Scheme):
@@ -20,6 +20,7 @@ class Exist(Scheme):
     tasks = TASKS
     details = ("intention", "categories")
     parameters = panel.Panel
+    own_words = Head("intention", labels.intentions("tweets").index("DIRECT"))
 
     def own_name(self, name: str, source: Source) -> str:
         return labels.own_name(name, source)
@@ -32,9 +33,6 @@ class Exist(Scheme):
         self, source: Source, panels: Sequence[np.ndarray], details: Details, parameters: panel.Panel
     ) -> list[Answer]:
         return panel.decode(source, panels, details, parameters)
-
-    def own_words(self, spread: Spread) -> float:
-        return spread["intention"]["DIRECT"] / max(spread["sexist"][YES], 1e-9)
 
     def read_row(self, row: dict[str, Any]) -> Item | None:
         return files.item(row) if "id_exist" in row else None
