@@ -6,7 +6,7 @@ import string
 
 from jurystream.datasets.read import Reading, load_items
 from jurystream.messages import Post
-from jurystream.model.manifest import Base
+from jurystream.model.manifest import Actions, Base, Thresholds, Unsure
 from jurystream.schemes.binary import add_votes
 from jurystream.schemes.exist.labels import CATEGORIES
 from jurystream.schemes.germs.labels import SEVERITIES
@@ -15,6 +15,7 @@ from jurystream.schemes.item import Item, Vote
 # A marker word says how many of a panel object. It stands in for sexism, so that a tiny model can learn it.
 MARKERS = ["sunny", "murky", "stormy", "thunder"]
 FILLER = ["the", "bus", "tree", "river", "table", "green", "walks", "today", "paper", "window"]
+QUESTIONS = ["toxicity", "severe_toxicity", "insult", "threat", "identity_attack", "profanity", "subject"]
 OBJECTING = {"germs": [0, 1, 4, 5], "exist": [0, 2, 4, 6]}
 
 
@@ -89,13 +90,16 @@ def shrunk(name, base, whole=False, **changes):
 
     recipe = load_recipe(name)
     small = {"base": base, "frozen_layers": 0, "window": 48, "learning_rate": 1e-2, "batch_size": 8}
-    small |= {"epochs": 3, "typos": 0, "dropout": 0, "start": None, "before": None, "rank": 16}
+    small |= {"epochs": 3, "typos": 0, "names": 0, "dropout": 0, "start": None, "before": None, "rank": 16}
     small |= {"filler": 0.07 if recipe.scheme == "binary" else 0.25, "seed": 0} | changes
     encoders = {key: fit.model_copy(update=small) for key, fit in recipe.encoders.items()}
     fields = {"name": f"tiny-{name}", "validation_share": 0.15, "sources": {}, "unlabelled": {}}
     if recipe.folds and not whole:
         screen = {"screen": encoders["screen"]} if name == "germs" else {}
         encoders, fields["folds"] = {"main": next(iter(encoders.values())), **screen}, None
+    if recipe.scheme == "binary":  # so that no test depends on the shipped thresholds
+        fields["actions"] = Actions(questions={"sexism": Thresholds(), "threat": Thresholds(review=0.5)})
+        fields["unsure"] = {"base": Unsure(above=0.1, weight=0.8)} if name == "open" else {}
     return recipe.model_copy(update=fields | {"encoders": encoders, "goals": type(recipe.goals)()})
 
 
@@ -109,6 +113,9 @@ def deciding_items(count, seed=0):
         add_votes(item, [Vote("YES" if level > 1 else "NO")])
         item.soft["kinds"] = {"threat": float(level == 3), "insult": float(level == 2), "prejudice": 0.0}
         item.soft["stance"] = {"REPORTED": float(level < 2), "OWN": float(level > 1)}
+        for question in QUESTIONS:
+            yes = float(level == 3 if question == "threat" else level > 1)
+            item.soft[question] = {"NO": 1 - yes, "YES": yes}
         yield item
 
 

@@ -1,5 +1,7 @@
 """Folds, and a first round on other data."""
 
+from pathlib import Path
+
 import pytest
 import torch
 from safetensors.torch import load_file
@@ -14,6 +16,8 @@ from jurystream_training.sources.row import Row
 from jurystream_training.split import split
 from jurystream_training.train import train
 from tests import tiny
+
+OLD_OPEN = str(Path(__file__).parent / "format_2" / "open.toml")
 
 
 def test_thresholds_come_from_every_post_as_read_by_a_fold_that_never_saw_it(
@@ -41,10 +45,10 @@ def test_thresholds_come_from_every_post_as_read_by_a_fold_that_never_saw_it(
     for fold in folds:
         assert not seen[fold] & read[fold]
         assert seen[fold] | read[fold] == {encoder_text(item) for item in items}
-    assert read["final", "screen"].isdisjoint(seen["final", "screen"])
+    assert read[tmp_path.name, "screen"].isdisjoint(seen[tmp_path.name, "screen"])
     assert list(bundle.manifest.gates.unsure) == ["multilingual"]
     with Moderator([bundle.path], cache_dir=plain.cache_dir) as moderator:  # the mean of the folds
-        calm, angry = moderator.judge(["the sunny bus.", "the thunder bus."])
+        calm, angry = moderator.judge({"text": f"the {x} bus.", "lang": "de"} for x in ("sunny", "thunder"))
     assert (calm.labels["bin_maj"], angry.labels["bin_maj"]) == (False, True)
 
 
@@ -78,7 +82,7 @@ def test_a_first_round_reads_its_sources_in_the_recipes_languages_and_the_fit_go
     torch.testing.assert_close(second[adapter], first[adapter])
 
 
-def test_a_source_that_a_screen_learns_on_too_is_held_out_once(monkeypatch):
+def test_a_source_that_a_pupil_learns_on_too_gives_each_row_once(monkeypatch):
     def rows(name):
         for item in tiny.deciding_items(40):
             part = "validation" if int(item.post.id) < 12 else "training"
@@ -87,12 +91,12 @@ def test_a_source_that_a_screen_learns_on_too_is_held_out_once(monkeypatch):
     monkeypatch.setattr(sources, "written", rows)
     once = {"written": Showings()}
     parts = split(load_recipe("open").model_copy(update={"sources": once, "unlabelled": once}), [])
-    assert (len(parts.validation), len(parts.unlabelled_held_out), len(parts.unlabelled)) == (12, 0, 28)
+    assert (len(parts.validation), len(parts.unlabelled_held_out), len(parts.unlabelled)) == (12, 0, 0)
 
 
 def test_folds_refuse_a_first_round_on_the_rows_that_they_leave_out(tmp_path):
     with pytest.raises(TrainingError, match="no fold can leave that out"):
-        train(load_recipe("open").model_copy(update={"folds": 3}), [], [], tmp_path, tmp_path)
+        train(load_recipe(OLD_OPEN).model_copy(update={"folds": 3}), [], [], tmp_path, tmp_path)
 
 
 def test_all_missing_repositories_are_named_at_once(tmp_path):
@@ -101,10 +105,10 @@ def test_all_missing_repositories_are_named_at_once(tmp_path):
 
 
 def test_only_an_encoder_with_a_before_of_its_own_takes_the_shared_one():
-    fits = load_recipe("open").encoders
+    fits = load_recipe(OLD_OPEN).encoders
     assert fits["small"].before.sources == fits["base"].before.sources
     assert fits["small"].before.epochs != fits["base"].before.epochs
-    assert fits["screen"].before is None
+    assert load_recipe("germs").encoders["screen"].before is None
 
 
 @pytest.mark.parametrize(("line", "told"), [("crops = 0.5", True), ("crops = 0", False)])

@@ -1,12 +1,16 @@
 """The readers of the open data sets, on rows of our own in their formats."""
 
+import re
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
+from jurystream.model.bundle import Bundle
+from jurystream.schemes.binary import KIND_LABELS
+from jurystream_training import sources
 from jurystream_training.recipe import TrainingError, load_recipe
-from jurystream_training.sources import ORDINARY, read_sources
+from jurystream_training.sources import ORDINARY, labels, read_sources
 from jurystream_training.sources.written import FOLDER, KINDS
 
 HARMLESS_KINDS = {
@@ -19,6 +23,7 @@ HARMLESS_KINDS = {
     "rude",
     "lookalike",
     "chat",
+    "violence",
 }
 
 
@@ -45,19 +50,33 @@ def test_rows_under_other_terms_are_left_out(tmp_path):
     assert (item.post.text, item.share, "kinds" in item.soft) == ("Eins", 1, False)
 
 
-def test_hate_counts_as_sexist_only_when_women_are_its_one_target(tmp_path):
-    rows = "text,label,split\nFrauen …,1,train\nAusländer …,1,train\nTransfrauen …,1,train\nFrauen!,0,train"
-    assert [item.share for item in read(tmp_path, "gahd", {"gahd.csv": rows}).values()] == [0.9, 0, None, 0]
-
-
-def test_doubtful_words_keep_a_row_from_training_but_not_from_the_test(tmp_path):
-    files = {
-        "germeval2018.training.txt": "So eine Tussi\tOTHER\tOTHER",
-        "germeval2018.test.txt": "Noch eine Tussi\tOTHER\tOTHER",
+def test_our_digits_and_the_publishers_label_are_votes_together_but_a_test_row_keeps_theirs(
+    tmp_path, monkeypatch
+):
+    ours = {"sexism": 1, "toxicity": 0.5, "threat": 1, "reported": 0} | {
+        f"kinds.{kind}": 0 for kind in KIND_LABELS
     }
-    items = read(tmp_path, "germeval2018", files)
-    assert items["training", "So eine Tussi"].share is None
-    assert ORDINARY in items["test", "Noch eine Tussi"].post.meta
+    monkeypatch.setattr(sources, "labels_of", lambda text: dict(ours))
+    rows = "review_text,m_hs,source,split_m_hs\nEins,0,gmhp7k,train\nZwei,0,gmhp7k,test"
+    items = read(tmp_path, "gmhp7k", {"misogynistic_hatespeech_phase3.csv": rows})
+    trained, tested = items["training", "Eins"], items["test", "Zwei"]
+    assert (trained.share, trained.soft["threat"]["YES"], trained.soft["stance"]["OWN"]) == (2 / 3, 1, 1)
+    assert (tested.share, "threat" in tested.soft) == (0, False)
+
+
+def test_a_row_that_nobody_labelled_is_not_taken_for_harmless(tmp_path):
+    files = dict.fromkeys(["germeval2018.training.txt", "germeval2018.test.txt"], "")
+    files["germeval2018.test.txt"] = "Noch eine Tussi\tOTHER\tOTHER"
+    [item] = read(tmp_path, "germeval2018", files).values()
+    assert (item.share, item.soft["toxicity"]["YES"], ORDINARY in item.post.meta) == (None, 0, True)
+
+
+def test_our_labels_hold_no_text_and_are_found_whatever_the_case_and_spacing():
+    header, *lines = labels.FILE.read_text().splitlines()
+    assert all(re.fullmatch(rf"[0-9a-f]{{12}}\t\d{{{len(header.split()) - 1}}}", line) for line in lines)
+    text = (FOLDER / "de" / "threats.tsv").read_text().splitlines()[1].split("\t")[2]
+    assert labels.labels_of(f" {text.lower()}\n".replace(" ", "  "))["threat"] > 0.5
+    assert labels.labels_of("A text that nobody has labelled") == {}
 
 
 def test_a_missing_or_altered_file_is_named(tmp_path):
@@ -79,3 +98,15 @@ def test_every_written_comment_has_a_label_that_fits_its_kinds():
 def test_recipes_of_the_first_release_open(name):
     fit = load_recipe(str(Path(__file__).parent / "format_1" / f"{name}.toml")).encoders["main"]
     assert (fit.frozen_layers, fit.start, fit.whole_filler) == (3, None, False)
+
+
+@pytest.mark.parametrize("name", ["open", "own", "germs", "exist"])
+def test_recipes_of_the_second_release_open_and_fit_the_bundle_that_ships(name, capsys):
+    recipe, shipped = (
+        load_recipe(str(Path(__file__).parent / "format_2" / f"{name}.toml")),
+        Bundle.read("open"),
+    )
+    bases = {encoder.name: encoder.base for encoder in shipped.manifest.encoders}
+    assert all(fit.base == bases[fit.start.encoder] for fit in recipe.encoders.values() if fit.start)
+    assert bool(recipe.screen) == (recipe.scheme != "binary")
+    assert bool(capsys.readouterr().err) == (name in ("open", "exist"))

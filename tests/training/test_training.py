@@ -1,4 +1,5 @@
 import random
+import re
 import shutil
 from dataclasses import replace
 
@@ -8,16 +9,19 @@ from safetensors.torch import load_file
 
 from jurystream.datasets.read import Reading, load_items
 from jurystream.model.bundle import Bundle
-from jurystream.model.manifest import Actions, Base, Encoder, Stage
+from jurystream.model.manifest import Actions, Thresholds
 from jurystream.moderation.moderator import Moderator
 from jurystream.schemes import SCHEMES
 from jurystream.systems import systems_of
+from jurystream_training import encoders as encoders_module
+from jurystream_training import examples as examples_module
 from jurystream_training import fitting, sources
 from jurystream_training import learner as learner_module
 from jurystream_training import split as split_module
 from jurystream_training.averaging import average
-from jurystream_training.examples import epoch_of, make_examples
+from jurystream_training.examples import epoch_of
 from jurystream_training.learner import Learner, plan_encoder
+from jurystream_training.names import with_a_name
 from jurystream_training.recipe import Goals, Showings, Start, TrainingError, load_recipe
 from jurystream_training.sources.row import Row
 from jurystream_training.split import split
@@ -26,6 +30,10 @@ from tests import tiny
 
 RARELY = Showings(sexist=0.003, women=0.003, other=0.003)
 TASKS, RECIPE = SCHEMES["germs"].tasks, load_recipe("germs")
+
+
+def make_examples(items, tasks, recipe):
+    return examples_module.make_examples(items, tasks, recipe, RECIPE.encoders["german"])
 
 
 @pytest.fixture
@@ -118,45 +126,32 @@ def test_an_interrupted_fit_resumes_and_ends_with_the_same_weights(
     assert "resuming at step 4" in capsys.readouterr().err
 
 
-def test_a_refit_has_new_weights_and_the_same_thresholds_and_screen(base, germs, items, tmp_path):
-    refit = train(
-        tiny.shrunk("germs", base, epochs=1), items, [], tmp_path / "out", tmp_path / "work", keep=germs
-    )
-    chosen = {"calibration", "gates", "actions", "parameters"}
-    assert refit.manifest.model_dump(include=chosen) == germs.manifest.model_dump(include=chosen)
-    assert [germs.models[name].name for name in germs.models.keys() & refit.models] == ["screen"]
-    assert refit.manifest.provenance.validation == {}
-
-
-def test_averaging_halves_the_way_between_two_fits_and_matches_annotators_by_name():
-    def fit(annotators, biases):
-        stage = Stage(name="votes", labels=["x"], annotators=dict.fromkeys(annotators, 0.1))
-        tensors = {"q.lora_down": torch.randn(2, 5), "q.lora_up": torch.randn(5, 2)}
-        tensors |= {"heads.votes.bias": torch.tensor(biases), "heads.votes.weight": torch.ones(3, 5)}
-        return Encoder(name="main", base=Base(model="none"), window=16, stages=[stage]), tensors
-
-    new, old = fit("bc", [0.0, 2.0, 4.0]), fit("ab", [10.0, 20.0, 30.0])
-    mean = average(new[0], [new, old])
-    merged, *parts = (
-        each["q.lora_up"].float() @ each["q.lora_down"].float() for each in (mean, new[1], old[1])
-    )
+def test_the_mean_of_two_fits_is_the_nearest_adapter_of_their_rank():
+    fits = [
+        {
+            "q.lora_down": torch.randn(2, 5),
+            "q.lora_up": torch.randn(5, 2),
+            "heads.votes.bias": torch.tensor([x]),
+        }
+        for x in (1.0, 4.0)
+    ]
+    mean = average(fits)
+    merged, *parts = (each["q.lora_up"].float() @ each["q.lora_down"].float() for each in (mean, *fits))
     u, sizes, v = torch.linalg.svd(sum(parts) / 2)
-    torch.testing.assert_close(
-        merged, u[:, :2] * sizes[:2] @ v[:2], atol=0.01, rtol=0
-    )  # the nearest of rank 2
-    assert mean["heads.votes.bias"].tolist() == [5, 16, 7]
+    torch.testing.assert_close(merged, u[:, :2] * sizes[:2] @ v[:2], atol=0.01, rtol=0)
+    assert mean["heads.votes.bias"].tolist() == [2.5]
 
 
 def test_data_that_cannot_serve_fails_before_any_fitting(items, tmp_path):
     with pytest.raises(TrainingError, match="the recipe is for exist"):
         train(load_recipe("exist"), items, [], tmp_path, tmp_path)
-    with pytest.raises(TrainingError, match="needs posts voted sexist"):
+    with pytest.raises(TrainingError, match="needs posts voted yes"):
         train(load_recipe("germs"), items[::4], [], tmp_path, tmp_path)
 
 
-def test_unlabelled_posts_are_not_silently_left_unused(base, germs, items, tmp_path):
-    with pytest.raises(TrainingError, match="fits none"):
-        train(tiny.shrunk("germs", base), items, items, tmp_path, tmp_path, keep=germs)
+def test_unlabelled_posts_are_not_silently_left_unused(base, items, tmp_path):
+    with pytest.raises(TrainingError, match="has neither"):
+        train(tiny.shrunk("ficode-paper", base), items, items, tmp_path, tmp_path)
 
 
 def test_a_checkpoint_belongs_to_its_annotators_too(items):
@@ -174,63 +169,120 @@ def test_frequent_annotators_get_heads_and_naming_them_changes_the_score(base, p
     bundle = train(recipe, items, [], tmp_path / "bundle", tmp_path)
     assert list(bundle.stages["votes"].annotators) == [f"A00{seat}" for seat in range(5)]
     # Only the first seat objects to "murky".
-    posts = [{"text": "the murky bus.", "annotators": panel} for panel in (["A000"], ["A004"], ["other"], [])]
+    posts = [
+        {"text": "the murky bus.", "lang": "de", "annotators": panel}
+        for panel in (["A000"], ["A004"], ["other"], [])
+    ]
     with Moderator([bundle.path], cache_dir=plain.cache_dir) as moderator:
         strict, lenient, unknown, average = (verdict.score for verdict in moderator.judge(posts))
     assert strict > 0.5 > average > lenient
     assert unknown == pytest.approx(average, abs=0.02)
 
 
-def test_own_goes_on_from_a_bundle_with_plain_votes_and_keeps_its_kinds_and_thresholds(
-    base, deciding, tmp_path, monkeypatch
+def going_on_from(bundle, base):
+    recipe = tiny.shrunk("own", base, epochs=2)
+    starts = {name: Start(bundle=str(bundle), encoder=name) for name in recipe.encoders}
+    encoders = {name: fit.model_copy(update={"start": starts[name]}) for name, fit in recipe.encoders.items()}
+    kept = recipe.model_dump(exclude_unset=True, exclude={"actions"})
+    return type(recipe).model_validate(kept | {"encoders": encoders, "sources": {"written": RARELY}})
+
+
+def plain_votes(count):
+    return [
+        replace(
+            item,
+            soft={"sexist": item.soft["sexist"]},
+            votes=[item.votes[0]._replace(annotator="Moderator A")],
+        )
+        for item in tiny.deciding_items(count, seed=1)
+    ]
+
+
+def test_own_goes_on_from_a_bundle_and_keeps_its_other_heads_thresholds_and_gate_but_no_name(
+    base, deciding, plain, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(learner_module, "OWN_HEAD_FROM", 20)
     shutil.copytree(deciding.path, tmp_path / "start")
-    actions = Actions(review=0.3, hold=0.9, threat=0.6)
+    actions = Actions(questions={"sexism": Thresholds(review=0.3, hold=0.9)})
     Bundle(tmp_path / "start", deciding.manifest.model_copy(update={"actions": actions})).write()
-    recipe = tiny.shrunk("own", base, epochs=1)
-    starts = {name: Start(bundle=str(tmp_path / "start"), encoder=name) for name in recipe.encoders}
-    encoders = {name: fit.model_copy(update={"start": starts[name]}) for name, fit in recipe.encoders.items()}
-    recipe = recipe.model_copy(update={"encoders": encoders, "sources": {"written": RARELY}})
-    items = [
-        replace(item, soft={"sexist": item.soft["sexist"]}, votes=[item.votes[0]._replace(annotator="a")])
-        for item in tiny.deciding_items(80, seed=1)
-    ]
-    manifest = train(recipe, items, [], tmp_path / "out", tmp_path).manifest
-    assert [[stage.name for stage in e.stages] for e in manifest.encoders] == [
-        ["votes", "kinds", "stance"]
-    ] * 2
-    assert list(manifest.encoders[1].stages[0].annotators) == ["a"]
-    assert (manifest.actions, manifest.gates.unsure) == (actions, recipe.unsure)
+    bundle = train(going_on_from(tmp_path / "start", base), plain_votes(80), [], tmp_path / "out", tmp_path)
+    manifest = bundle.manifest
+    assert bundle.stages == deciding.stages
+    assert "Moderator A" not in manifest.model_dump_json()
+    assert manifest.actions == actions
+    assert 0 < manifest.gates.unsure["base"].above <= deciding.manifest.gates.unsure["base"].above
     assert manifest.provenance.validation["review.recall"] == 1
+    with Moderator([bundle.path], cache_dir=plain.cache_dir) as moderator:
+        insult, threat = moderator.judge(["the stormy bus.", "the thunder bus."])
+    assert (insult.reasons, threat.reasons) == (["sexism"], ["sexism", "threat"])
+
+
+def test_own_learns_a_question_of_the_users(base, deciding, tmp_path):
+    recipe = going_on_from(deciding.path, base).asking("spam")
+    manifest = train(recipe, plain_votes(160), [], tmp_path / "out", tmp_path).manifest
+    assert manifest.provenance.validation["spam.area_under_curve"] == 1
+    assert manifest.calibration.keys() == {"spam"}
+    with pytest.raises(TrainingError, match="question"):
+        recipe.asking("no name")
 
 
 def test_thresholds_are_fitted_to_a_recipes_goals(base, tmp_path, monkeypatch):
     def rows():
         for item in tiny.deciding_items(400):
             part = "validation" if int(item.post.id) < 100 else "training"
-            yield Row(
-                item.post.text, "de", part, item.share, item.soft["kinds"], not item.share, not item.share
-            )
+            ordinary = int(item.post.id) % 4 < 3  # so it takes a high threshold to leave them in peace
+            yield Row(f"{item.post.text} {item.post.id}", "de", part, ordinary=ordinary)
+
+    def labels_of(text):
+        sexism = next(level for level, marker in enumerate(tiny.MARKERS) if marker in text) / 3
+        kinds = {"kinds.threat": 0, "kinds.insult": sexism, "kinds.prejudice": 0}
+        return {"sexism": sexism, "reported": 0, **kinds, **dict.fromkeys(tiny.QUESTIONS, sexism)}
 
     monkeypatch.setattr(sources, "written", lambda name: rows())
-    changes = {"sources": {"written": Showings()}, "goals": Goals(ordinary_flagged=0.02)}
+    monkeypatch.setattr(sources, "labels_of", labels_of)
+    changes = {"sources": {"written": Showings()}, "goals": Goals(ordinary_flagged={"sexism": 0.02})}
     recipe = tiny.shrunk("open", base).model_copy(update=changes)
     manifest = train(recipe, [], [], tmp_path / "out", tmp_path).manifest
     found = manifest.provenance.validation
-    assert (found["written.macro_f1"], found["ordinary.de.flagged"], found["screen.voted.kept"]) == (1, 0, 1)
-    assert manifest.actions.review != recipe.actions.review
-    assert found["screen.voted.cleared"] > 0.4
+    assert found["ordinary.de.flagged"] <= 0.02
+    assert found["review.recall"] >= 0.45
+    assert manifest.actions.of("sexism").review > recipe.actions.of("sexism").review
     with pytest.raises(TrainingError, match="use `own`"):
         train(recipe, list(tiny.deciding_items(80)), [], tmp_path / "out", tmp_path)
 
 
 def test_a_fit_can_start_from_a_bundle_and_keeps_what_that_knew(base, deciding):
-    start = Start(bundle=str(deciding.path), encoder="small")
-    fit = tiny.shrunk("own", base).encoders["small"].model_copy(update={"start": start})
-    tasks = {stage: SCHEMES["binary"].tasks[stage] for stage in fit.stages}
+    fit = going_on_from(deciding.path, base).encoders["base"]
+    tasks = {stage: SCHEMES["binary"].task_of(stage) for stage in fit.stages}
     examples = make_examples(tiny.deciding_items(8), tasks, RECIPE)
-    learner = Learner(plan_encoder("small", fit, tasks, examples), fit, tasks, examples)
-    torch.testing.assert_close(learner.export(), load_file(deciding.path / "small.safetensors"))
-    with pytest.raises(TrainingError, match="give the rank"):
-        Learner(learner.encoder, fit.model_copy(update={"rank": 4}), tasks, examples)
+    learner = Learner(plan_encoder("base", fit, tasks, examples), fit, tasks, examples)
+    torch.testing.assert_close(learner.export(), load_file(deciding.path / "base.safetensors"))
+
+
+def test_a_pupil_learns_from_its_teacher_what_only_unlabelled_posts_show(base, tmp_path, monkeypatch):
+    seen, fit_encoder = {}, encoders_module.fit_encoder
+
+    def fitting(learner, examples, checkpoint):
+        seen[learner.encoder.name] = {example.text: example.share for example in examples}
+        fit_encoder(learner, examples, checkpoint)
+
+    monkeypatch.setattr(encoders_module, "fit_encoder", fitting)
+    posts = (
+        {"text": f"{marker} " * 3 + "x" * n, "lang": "en"}
+        for marker in ("sunny", "thunder")
+        for n in range(9)
+    )
+    unlabelled = load_items([tiny.write_lines(tmp_path / "more.jsonl", posts)], Reading())
+    train(tiny.shrunk("open", base), list(tiny.deciding_items(160)), unlabelled, tmp_path / "out", tmp_path)
+    taught = {text: share for text, share in seen["reader"].items() if text not in seen["base"]}
+    assert list(seen) == ["base", "reader"]
+    assert len(taught) > 5
+    assert all((share > 0.5) == ("thunder" in text) for text, share in taught.items())
+
+
+def test_a_name_takes_the_place_of_one_pronoun():
+    texts = {
+        with_a_name("Well, she said that she's late, and she was.", "en", random.Random(n)) for n in range(9)
+    }
+    assert len(texts) > 3
+    assert all(re.fullmatch(r"Well, [A-Z][\w ]+ said that she's late, and she was\.", text) for text in texts)

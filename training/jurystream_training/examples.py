@@ -7,23 +7,29 @@ from dataclasses import dataclass, replace
 
 from jurystream.datasets.disk_list import DiskList
 from jurystream.model.text import model_input, prepare
+from jurystream.schemes.binary import SUBJECT, THREAT, TOXICITY, further_questions, share_for
 from jurystream.schemes.item import Item, Target, Task, Vote
+from jurystream_training.names import with_a_name
 from jurystream_training.recipe import Fit, Recipe, Showings
-from jurystream_training.sources.row import SLURS, WOMEN
+from jurystream_training.sources.row import WOMEN
+from jurystream_training.sources.written import WRITTEN
 
 CHARACTERS_PER_TOKEN = 4
 FILLER_POST = 200  # characters, at most
 FOREIGN_FILLER = 0.2
+OFFENDS = 0.25  # the share of yes votes from which a row is shown as an abusive one
+HARMLESS = 0.03  # and up to which it can be filler
 
 
 @dataclass(frozen=True)
 class Example:
     text: str  # as the encoder reads it: one passage a line
     lang: str
-    share: float
+    share: float  # of yes votes, on the question that has the most
     targets: dict[str, Target]
     votes: list[Vote]
     showings: float = 1  # in one epoch
+    harmless: bool = False  # on every question, so that it can be filler
     own: range | None = None  # among filler: the passages that the votes are about
 
 
@@ -32,38 +38,47 @@ def encoder_text(item: Item, emoji_language: str | None = None) -> str:
     return model_input(passages, emoji_language or item.post.lang or "")
 
 
-def showings(item: Item, text: str, sources: Mapping[str, Showings]) -> float:
+def showings(item: Item, sources: Mapping[str, Showings]) -> float:
     if not (often := sources.get(item.origin)):
         return 1
-    if item.share:
-        return often.sexist
-    return often.women if WOMEN.search(text) or SLURS.search(text) else often.other
+    subject = share_for(item, SUBJECT)
+    classes = [
+        (often.sexist, item.share),
+        (often.threat, share_for(item, THREAT)),
+        (often.women, bool(WOMEN.search(item.post.text)) if subject is None else subject),
+        (often.toxic, share_for(item, TOXICITY)),
+    ]
+    return next(
+        (times for times, share in classes if times is not None and (share or 0) >= OFFENDS), often.other
+    )
 
 
-def examples_of(items: Iterable[Item], tasks: Mapping[str, Task], recipe: Recipe) -> Iterator[Example]:
+def examples_of(
+    items: Iterable[Item], tasks: Mapping[str, Task], recipe: Recipe, fit: Fit
+) -> Iterator[Example]:
     """The rows that at least one of these stages learns from."""
+    questions = further_questions(name for name, task in tasks.items() if task.anywhere)
     for item in items:
         targets = {name: target for name, task in tasks.items() if (target := task.target(item))}
-        if targets and item.share is not None and (text := encoder_text(item, recipe.emoji_language)):
-            yield Example(
-                text,
-                item.post.lang or "",
-                item.share,
-                targets,
-                item.votes,
-                showings(item, text, recipe.sources),
-            )
+        shares = [item.share, *(share_for(item, question) for question in questions)]
+        known = [share for share in shares if share is not None]
+        if targets and known and (text := encoder_text(item, recipe.emoji_language)):
+            times = max(showings(item, recipe.sources), fit.least_showings * (item.origin not in WRITTEN))
+            harmless = len(known) == len(shares) and max(known) <= HARMLESS
+            yield Example(text, item.post.lang or "", max(known), targets, item.votes, times, harmless)
 
 
-def make_examples(items: Iterable[Item], tasks: Mapping[str, Task], recipe: Recipe) -> Sequence[Example]:
-    return DiskList(examples_of(items, tasks, recipe))
+def make_examples(
+    items: Iterable[Item], tasks: Mapping[str, Task], recipe: Recipe, fit: Fit
+) -> Sequence[Example]:
+    return DiskList(examples_of(items, tasks, recipe, fit))
 
 
 def _filler(examples: Sequence[Example], whole: bool) -> dict[str, list[str]]:
-    """By language: what nobody called sexist. Out of its post, a line of counter-speech is not harmless."""
+    """By language: what nobody objected to. Out of its post, a line of counter-speech is not harmless."""
     posts, filler = defaultdict(list), {}
     for example in examples:
-        if example.share == 0:
+        if example.harmless:
             posts[example.lang].append(example.text)
     for lang, texts in posts.items():
         short = [text for text in texts if whole and len(text) <= FILLER_POST]
@@ -76,6 +91,8 @@ def epoch_of(examples: Sequence[Example], fit: Fit, rng: random.Random) -> Itera
     filler = _filler(examples, fit.whole_filler)
     room = fit.window * CHARACTERS_PER_TOKEN
     for example in examples:
+        if fit.names and rng.random() < fit.names:
+            example = replace(example, text=with_a_name(example.text, example.lang, rng))
         if rng.random() < fit.typos:
             example = replace(example, text=_mistyped(example.text, rng))
         if example.lang in filler and len(example.text) < room / 3 and rng.random() < fit.filler:

@@ -37,7 +37,7 @@ def best_device() -> tuple[torch.device, bool]:
 
 def run_name(fit: Fit, examples: Sequence[Example]) -> str:
     """Changes with the recipe and the data, so that a checkpoint never resumes another run."""
-    left_out = {"pooling": {"second_look", "slice"}, "start": {"bundle", "average"}}
+    left_out = {"pooling": {"slice"}, "start": {"bundle"}}
     digest = hashlib.sha256(fit.model_dump_json(exclude=left_out).encode())
     if fit.start:
         encoders = Bundle.read(fit.start.bundle).manifest.encoders

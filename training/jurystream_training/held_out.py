@@ -4,9 +4,12 @@ import asyncio
 import copy
 import hashlib
 import sys
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import compress
+from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -15,19 +18,24 @@ from tqdm import tqdm
 
 from jurystream.messages import Source
 from jurystream.model.bundle import Bundle
-from jurystream.model.manifest import SCREEN, Manifest, Strict
-from jurystream.model.readout import Readout
+from jurystream.model.manifest import SCREEN, SEXISM, Manifest, Strict
+from jurystream.model.read_once import ReadOnce
+from jurystream.model.readout import Readout, slices_of
+from jurystream.model.text import prepare
+from jurystream.moderation.deciding import ReadPost
+from jurystream.moderation.policy import Policy
+from jurystream.moderation.reading import Reading, read
 from jurystream.schemes import SCHEMES
+from jurystream.schemes.binary import share_for
 from jurystream.schemes.item import Item
-from jurystream.schemes.scheme import VOTES, Answer
+from jurystream.schemes.scheme import Answer
 from jurystream.systems import SYSTEMS
 from jurystream.systems.stages import Case, Stages
 from jurystream_engine.engine import Engine
 from jurystream_engine.network import load_network
 from jurystream_engine.torch_runners import TorchRunner
-from jurystream_training.examples import encoder_text
 from jurystream_training.fitting import best_device
-from jurystream_training.recipe import VARIANT
+from jurystream_training.sources import ORDINARY
 from jurystream_training.split import fold_of
 
 CHUNK = 512
@@ -40,21 +48,26 @@ def but(section: Section, **changes: Any) -> Section:
 
 
 class Fitted:
-    """The encoders in a work folder. Their answers are kept beside them, for a rerun."""
+    """A bundle's encoders. Their answers are kept in the work folder, for a rerun."""
 
-    def __init__(self, bundle: Bundle) -> None:
-        self.bundle = bundle
+    def __init__(self, bundle: Bundle, work: Path) -> None:
+        self.bundle, self.work, self.engines = bundle, work, dict[str, Engine]()
 
     async def infer(self, model: str, texts: Sequence[str]) -> Readout:
         encoder = self.bundle.models[model]
         digest = hashlib.sha256(repr((encoder.fingerprint, texts)).encode()).hexdigest()[:12]
-        kept = self.bundle.path / f"{encoder.name}-{digest}.readout"
+        kept = self.work / f"{encoder.name}-{digest}.readout"
         if not kept.exists():
-            network, vocabulary = load_network(encoder, self.bundle.path)
-            device, bfloat16 = best_device()
-            engine = Engine(encoder, vocabulary, TorchRunner(network, device.type, half=bfloat16))
-            title = f"{encoder.name}: scoring {len(texts)} posts"
-            starts = tqdm(range(0, len(texts), CHUNK), title, file=sys.stderr, mininterval=10)
+            if not (engine := self.engines.get(model)):
+                (network, vocabulary), (device, bfloat16) = (
+                    load_network(encoder, self.bundle.path),
+                    best_device(),
+                )
+                engine = self.engines[model] = Engine(
+                    encoder, vocabulary, TorchRunner(network, device.type, half=bfloat16)
+                )
+            title = f"{encoder.name}: scoring {len(texts)} texts"
+            starts = tqdm(range(0, len(texts), CHUNK), title, file=sys.stderr, mininterval=10, delay=1)
             readout = Readout.join([engine.read(texts[start : start + CHUNK]) for start in starts])
             save_file(readout._asdict(), kept.with_suffix(".part"))
             kept.with_suffix(".part").replace(kept)
@@ -71,54 +84,69 @@ class HeldOut:
         self.bundle, self.items = bundle, items
         self.source: Source = items[0].source
         self.scheme = SCHEMES[bundle.manifest.scheme]
-        self.cases = [Case(item.post, encoder_text(item, bundle.manifest.emoji_language)) for item in items]
-        self.shares = np.array([item.share for item in items], float)  # NaN for a post with no votes
-        self.langs = np.array([item.post.lang for item in items])
-        self.fitted = Fitted(bundle)
-        for model, encoder in bundle.models.items():
-            readers = [
-                (fold, name)
-                for fold in folds
-                for name, each in fold.models.items()
-                if each.name == encoder.name
-            ] or [(bundle, model)]
-            places = [fold_of(item, len(readers)) for item in items]
-            for place, reader in enumerate(readers):
-                self._read(
-                    model, *reader, [case for case, at in zip(self.cases, places, strict=True) if at == place]
-                )
+        posts = [
+            ReadPost(x.post, prepare(x.post.text, x.post.format == "html"), x.post.lang or "") for x in items
+        ]
+        self.cases, self.quoted = [post.case(bundle) for post in posts], [post.quoted() for post in posts]
+        self.folds = [Fitted(fold, fold.path) for fold in folds]
+        self.fitted, self.read = Fitted(bundle, bundle.path), ReadOnce(bundle, self._infer)
+        for model in bundle.models:  # in one call each, whatever the gates that are tried
+            asyncio.run(self.read(model, [self._texts(case) for case in self.cases]))
 
-    def add(self, bundle: Bundle) -> None:
-        """Take up the same bundle with further encoders."""
-        known, self.bundle = self.bundle.models, bundle
-        for model in bundle.models.keys() - known.keys():
-            self._read(model, bundle, model, self.cases)
+    def _texts(self, case: Case) -> list[str]:
+        return [case.text, *case.text.split("\n")] if self.scheme.decides else [case.text]
 
-    def _read(self, model: str, reader: Bundle, its_model: str, cases: Sequence[Case]) -> None:
-        """A fold still has both of two rival stages, of which the bundle kept one."""
-        if not cases:
-            return
-        readout = asyncio.run(Fitted(reader).infer(its_model, [case.text for case in cases]))
-        parts, choices = (
-            reader.models[its_model].split(readout.logits),
-            self.bundle.manifest.provenance.choices,
-        )
-        parts |= {name.removesuffix(VARIANT): parts[name] for name in choices if name in parts}
-        kept = np.concatenate([parts[stage.name] for stage in self.bundle.models[model].stages], -1)
-        for case, logits, evidence in zip(cases, kept, readout.evidence, strict=True):
-            case.readouts[model] = logits, evidence
+    @cached_property
+    def _fold_of(self) -> dict[str, int]:
+        return {
+            part: fold_of(item, len(self.folds))
+            for item, case in zip(self.items, self.cases, strict=True)
+            for text in self._texts(case)
+            for encoder in self.bundle.manifest.encoders
+            for part in slices_of(text, encoder.pooling)
+        }
 
-    def part(self, wanted: Sequence[bool]) -> Self:
+    async def _infer(self, model: str, texts: Sequence[str]) -> Readout:
+        name = self.bundle.models[model].name
+        own = [its for fold in self.folds for its, each in fold.bundle.models.items() if each.name == name]
+        if not own:
+            return await self.fitted.infer(model, texts)
+        by_fold, answers = defaultdict(list), dict[str, Readout]()
+        for text in texts:
+            by_fold[self._fold_of[text]].append(text)
+        for fold, alike in by_fold.items():
+            answers.update(
+                zip(alike, (await self.folds[fold].infer(own[fold], alike)).by_text(alike), strict=True)
+            )
+        return Readout.join([answers[text] for text in texts])
+
+    @property
+    def shares(self) -> np.ndarray:
+        return self.shares_for(SEXISM)
+
+    def shares_for(self, question: str) -> np.ndarray:
+        """NaN for a post with no votes on it."""
+        return np.array([share_for(item, question) for item in self.items], float)
+
+    @property
+    def langs(self) -> np.ndarray:
+        return np.array([item.post.lang for item in self.items])
+
+    @property
+    def ordinary(self) -> np.ndarray:
+        return np.array([ORDINARY in item.post.meta and bool(item.origin) for item in self.items])
+
+    def part(self, wanted: np.ndarray) -> Self:
         part = copy.copy(self)
         part.items, part.cases = list(compress(self.items, wanted)), list(compress(self.cases, wanted))
-        part.shares, part.langs = self.shares[np.array(wanted, bool)], self.langs[np.array(wanted, bool)]
+        part.quoted = list(compress(self.quoted, wanted))
         return part
 
     def run(
         self, ask: Callable[[list[Case], Stages], Awaitable[Found]], manifest: Manifest, screen: bool = False
     ) -> Found:
         gate = manifest.gates.clear_below if screen else 0
-        stages = Stages(replace(self.bundle, manifest=manifest), self.source, self.fitted.infer, gate)
+        stages = Stages(replace(self.bundle, manifest=manifest), self.source, self.read, gate)
 
         async def asked() -> Found:
             return await ask(self.cases, stages)
@@ -127,17 +155,22 @@ class HeldOut:
             case.reached, case.cleared = [], False
         return asyncio.run(asked())
 
-    def scores(self, manifest: Manifest, stage: str = VOTES) -> np.ndarray:
-        """Each post's score for its own panel, or the screen's."""
-        if stage == SCREEN:
-            return 1 - self.run(lambda cases, stages: stages.shares(SCREEN, cases), manifest)[:, 0]
+    def reading(self, manifest: Manifest) -> Reading:
+        """For a deciding bundle. Every encoder reads every passage, and a policy applies its gates itself."""
+        quoted = [each for post in self.quoted for each in post]
+        return self.run(lambda cases, stages: read(cases, quoted, stages), manifest)
+
+    def scores(self, manifest: Manifest, question: str = SEXISM) -> np.ndarray:
+        """A deciding bundle's scores with no gate, or a research bundle's for each post's panel."""
+        if self.scheme.decides:
+            return (
+                Policy.of(manifest, [question], gated=False).decide(self.reading(manifest)).scores[question]
+            )
         return 1 - self.run(lambda cases, stages: stages.panel_shares(cases), manifest)[:, 0]
+
+    def screen_scores(self, manifest: Manifest) -> np.ndarray:
+        return 1 - self.run(lambda cases, stages: stages.shares(SCREEN, cases), manifest)[:, 0]
 
     def task_scores(self, manifest: Manifest, system: str, screen: bool = False) -> dict[str, float]:
         answers: list[Answer] = self.run(SYSTEMS[system].run, manifest, screen)
         return self.scheme.scores(self.items, answers)
-
-    def log_loss(self, scores: np.ndarray) -> float:
-        """Summed over the posts that have votes."""
-        scores = scores.clip(1e-6, 1 - 1e-6)
-        return float(-np.nansum(self.shares * np.log(scores) + (1 - self.shares) * np.log(1 - scores)))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -11,7 +12,8 @@ from torch.nn import functional
 
 from jurystream.model.bundle import Bundle
 from jurystream.model.manifest import Encoder, Stage
-from jurystream.schemes.binary import KINDS
+from jurystream.model.readout import passages_in, slices_of
+from jurystream.schemes.binary import KINDS, SUBJECT
 from jurystream.schemes.item import Task
 from jurystream_engine.network import Network, load_base
 from jurystream_engine.windows import Reader, by_length, pad
@@ -21,12 +23,23 @@ from jurystream_training.recipe import Fit, TrainingError
 OWN_HEAD_FROM = 500  # votes
 MOST_OWN_HEADS = 32
 STRENGTH_WEIGHT = 0.5
-AIM_WEIGHT = 0.5  # of the loss for pointing at filler
+FILLER_WEIGHT = 0.5  # of the loss for finding fault with filler
+ANYWHERE_SHARPNESS = 2.0  # serving takes the highest passage. Here the runners-up learn too
 BLEND_SHARPNESS = 3.0  # softer than in serving, so that a window that is not yet the strongest learns too
 LORA_SCALE = 2.0
 # An annotator's head, or bias, is an offset from the shared one. These set how fast offsets move.
 OFFSET_PACE = 0.3
 BIAS_PACE = 20.0
+
+
+class Pieces(NamedTuple):
+    """A row for each piece of each window of a batch's posts."""
+
+    logits: Tensor
+    strengths: Tensor
+    windows: Tensor
+    posts: Tensor
+    filler: Tensor
 
 
 class Lora(nn.Module):
@@ -67,7 +80,7 @@ def _stage(name: str, task: Task, examples: Sequence[Example]) -> Stage:
         langs.add(example.lang)
         if name in example.targets:
             taught.add(example.lang)
-            counts.update(vote.annotator for vote in example.votes if task.single_votes)
+            counts.update(vote.annotator for vote in example.votes if task.single_votes and task.own_heads)
     if not taught:
         raise TrainingError(f"the data has no rows for the stage {name}")
     if lacking := task.multi_label and name != KINDS and langs - taught:
@@ -80,7 +93,7 @@ def _stage(name: str, task: Task, examples: Sequence[Example]) -> Stage:
 
 
 def plan_encoder(name: str, fit: Fit, tasks: dict[str, Task], examples: Sequence[Example]) -> Encoder:
-    stages = [_stage(stage, tasks[stage], examples) for stage in fit.stages]
+    stages = [_stage(stage, task, examples) for stage, task in tasks.items()]
     return Encoder(name=name, base=fit.base, window=fit.window, pooling=fit.pooling, stages=stages)
 
 
@@ -114,14 +127,10 @@ class Learner(nn.Module):
 
     def _take_over(self, bundle: Bundle, name: str) -> None:
         """Start from a fitted encoder: its adapters, and its shared heads for stages with the same labels."""
-        old = next((encoder for encoder in bundle.manifest.encoders if encoder.name == name), None)
-        if not old or old.base != self.fit.base:
-            raise TrainingError(f"the bundle {bundle.path} has no encoder {name} on this recipe's base")
+        [old] = (encoder for encoder in bundle.manifest.encoders if encoder.name == name)
         tensors, weights = load(bundle.weights_of(old)), dict(self.network.named_parameters())
         for key, tensor in tensors.items():
             if not key.startswith("heads."):
-                if key not in weights or not weights[key].requires_grad or weights[key].shape != tensor.shape:
-                    raise TrainingError(f"to start from {name}, give the rank and frozen_layers that it had")
                 weights[key].data.copy_(tensor / LORA_SCALE if key.endswith("lora_up") else tensor)
         for stage in self.encoder.stages:
             if any((each.name, each.labels) == (stage.name, stage.labels) for each in old.stages):
@@ -138,38 +147,63 @@ class Learner(nn.Module):
                 weight.data = weight.data.bfloat16()
         self.to(device).train()
 
-    def read(self, examples: Sequence[Example]) -> tuple[dict[str, Tensor], Tensor, Tensor]:
-        """Each stage's logits, the strength, and the share of the weight that did not fall on filler."""
-        device = self.biases.weight.device
-        windows = self.reader.windows([example.text for example in examples])
-        batches = list(by_length(windows, budget=2048, waste=96))
-        outputs = [self.network(*(torch.from_numpy(x).to(device) for x in pad(batch))) for batch in batches]
-        logits, strengths = (torch.cat([output[part] for output in outputs]).float() for part in (0, 1))
-        windows = [window for batch in batches for window in batch]
-        aims = torch.ones_like(strengths)
-        rows = ((output[2], row) for output in outputs for row in range(len(output[2])))
-        for at, (window, (weights, row)) in enumerate(zip(windows, rows, strict=True)):
-            if own := examples[window.post].own:
-                aims[at] = weights[row, [k for k, line in enumerate(window.passages) if line in own]].sum()
-        owners = torch.tensor([window.post for window in windows], device=device)
-        foreign = owners != torch.arange(len(examples), device=device)[:, None]
-        blend = (BLEND_SHARPNESS * strengths).masked_fill(foreign, -1e4).softmax(-1)  # post × window
-        with torch.autocast(device.type, enabled=False):
-            parts = (blend @ logits).split([stage.width for stage in self.encoder.stages], -1)
-            return dict(zip(self.fit.stages, parts, strict=True)), blend @ strengths, blend @ aims
+    def read(self, examples: Sequence[Example]) -> Pieces:
+        device, slices = self.biases.weight.device, []
+        for post, example in enumerate(examples):
+            first = 0
+            for text in slices_of(example.text, self.fit.pooling):
+                slices.append((text, post, first))
+                first += passages_in(text)
+        logits, strengths, places = [], [], list[tuple[int, int, bool]]()
+        for batch in by_length(self.reader.windows([text for text, *_ in slices]), budget=2048, waste=96):
+            inputs = [torch.from_numpy(x).to(device) for x in pad(batch)]
+            filled, outputs = inputs[-1].any(-1), self.network(*inputs)
+            logits.append(outputs[0][filled])
+            strengths.append(outputs[1][filled])
+            for window in batch:
+                (_, post, first), number = slices[window.post], len(places)
+                own = examples[post].own
+                places += [(number, post, bool(own and first + at not in own)) for at in window.passages]
+        windows, posts, filler = torch.tensor(places, device=device).T
+        return Pieces(torch.cat(logits).float(), torch.cat(strengths).float(), windows, posts, filler.bool())
 
     def loss(self, batch: list[Example]) -> Tensor:
-        logits, strengths, aims = self.read(batch)
-        shares = strengths.new_tensor([example.share for example in batch])
-        total = STRENGTH_WEIGHT * _binary_loss(strengths, shares, self.fit.temperature).sum()
-        total = total - AIM_WEIGHT * (shares * aims.clamp(1e-4).log()).sum()
-        for stage in self.encoder.stages:
+        pieces = self.read(batch)
+        with torch.autocast(pieces.logits.device.type, enabled=False):
+            return self._loss(batch, pieces) / self.fit.batch_size
+
+    def _loss(self, batch: list[Example], pieces: Pieces) -> Tensor:
+        """A post's votes are about its own passages. Filler around them is harmless."""
+        of_post = pieces.posts == torch.arange(len(batch), device=pieces.posts.device)[:, None]
+        own, filler = of_post & ~pieces.filler, (of_post & pieces.filler).float()
+        filler = FILLER_WEIGHT * (filler / filler.sum(1, keepdim=True).clamp(1)).sum(0)
+        by_strength = self._weights(pieces, own)
+        shares = pieces.strengths.new_tensor([example.share for example in batch])
+        strength = _binary_loss(by_strength @ pieces.strengths, shares, self.fit.temperature).sum()
+        total = STRENGTH_WEIGHT * (strength + filler @ functional.softplus(pieces.strengths))
+        parts = pieces.logits.split([stage.width for stage in self.encoder.stages], -1)
+        for stage, logits, weight in zip(self.encoder.stages, parts, self.fit.stages.values(), strict=True):
+            task = self.tasks[stage.name]
+            if task.anywhere:
+                odds = logits if stage.multi_label else logits[:, 1:2] - logits[:, :1]
+                pooled = (
+                    (_among(ANYWHERE_SHARPNESS * odds.detach().T[:, None], own) * logits.T[:, None]).sum(-1).T
+                )
+                total = total + weight * (stage.name != SUBJECT) * filler @ functional.softplus(odds).mean(1)
+            else:
+                pooled = by_strength @ logits
             if rows := [row for row, example in enumerate(batch) if stage.name in example.targets]:
-                loss = self._vote_loss if self.tasks[stage.name].single_votes else self._share_loss
-                losses = loss(stage, logits[stage.name][rows], [batch[row] for row in rows])
+                loss = self._vote_loss if task.single_votes else self._share_loss
+                losses = loss(stage, pooled[rows], [batch[row] for row in rows])
                 weights = losses.new_tensor([batch[row].targets[stage.name].weight for row in rows])
-                total = total + self.fit.stages[stage.name] * (losses * weights).sum()
-        return total / self.fit.batch_size
+                total = total + weight * (losses * weights).sum()
+        return total
+
+    def _weights(self, pieces: Pieces, own: Tensor) -> Tensor:
+        """Post × piece: what each counts in its window, times what that window counts in the post."""
+        together = (pieces.windows == pieces.windows[:, None]) & (pieces.filler == pieces.filler[:, None])
+        within = _among(self.fit.pooling.passage_sharpness * pieces.strengths, together)
+        return _among(within.diagonal().clamp(1e-30).log() + BLEND_SHARPNESS * within @ pieces.strengths, own)
 
     def _share_loss(self, stage: Stage, logits: Tensor, examples: list[Example]) -> Tensor:
         shares = logits.new_tensor([example.targets[stage.name].shares for example in examples])
@@ -210,6 +244,11 @@ class Learner(nn.Module):
             tensors[f"heads.{name}.weight"] = head.matrix()[:, :-1]
             tensors[f"heads.{name}.bias"] = head.matrix()[:, -1]
         return {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+
+
+def _among(scores: Tensor, members: Tensor) -> Tensor:
+    """For each row of `members`, the softmax of its members' scores."""
+    return torch.where(members, scores, -1e4).softmax(-1)
 
 
 def _binary_loss(logits: Tensor, shares: Tensor, temperature: float) -> Tensor:

@@ -1,21 +1,21 @@
 """Recipes: which stages share which encoder, and how they are fitted."""
 
-import sys
 import tomllib
 from pathlib import Path
 from typing import Any
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, ValidationError, field_validator
+from safetensors import safe_open
 
 from jurystream.errors import JurystreamError, describe
 from jurystream.model.bundle import Bundle
-from jurystream.model.manifest import Actions, Base, Name, Pooling, Share, Strict, Unsure
+from jurystream.model.manifest import SCREEN, SEXISM, Actions, Base, Name, Pooling, Share, Strict, Unsure
 from jurystream.schemes import SCHEMES
 from jurystream.schemes.binary import Binary
+from jurystream_training.old_recipes import NOW_THE_READER, migrated
 
 SHIPPED = Path(__file__).parent / "recipes"
-VARIANT = "_unsettled"  # a stage's rival, which is fitted on contested rows alone
-RETIRED = ("harmless", "demeaning", "crops")  # keys of the first recipes, for sentences from templates
+FURTHER_QUESTION = 1.0  # the weight in the loss of a question that a user adds
 
 
 class TrainingError(JurystreamError):
@@ -27,16 +27,15 @@ class Start(Strict):
 
     bundle: str
     encoder: Name
-    average: bool = Field(
-        False, description="Keep the mean of that encoder and the new fit, which forgets less."
-    )
 
 
 class Showings(Strict):
     """How often an epoch shows each row of a source. Fractions are drawn anew each time."""
 
     sexist: NonNegativeFloat = 1
-    women: NonNegativeFloat = Field(1, description="Harmless rows that speak of women, or hold a slur.")
+    threat: NonNegativeFloat | None = Field(None, description="Other rows that threaten. Default: as below.")
+    women: NonNegativeFloat = Field(1, description="Other rows that speak of women or of violence.")
+    toxic: NonNegativeFloat | None = Field(None, description="Other rows that are toxic. Default: as below.")
     other: NonNegativeFloat = 1
 
 
@@ -49,7 +48,6 @@ class Before(Strict):
     batch_size: int = Field(32, ge=1)
     learning_rate: PositiveFloat = 6e-4
     seed: int = 0
-    average: bool = Field(False, description="Keep the mean of the two rounds.")
 
 
 class Fit(Strict):
@@ -58,6 +56,8 @@ class Fit(Strict):
     base: Base
     start: Start | None = None
     before: Before | None = None
+    pupil: bool = Field(False, description="It also learns the other encoders' scores on unlabelled posts.")
+    least_showings: Share = Field(0, description="It sees each row of a published source at least so often.")
     pooling: Pooling = Pooling()
     stages: dict[str, PositiveFloat] = Field(min_length=1, description="Each stage's weight in the loss.")
     window: int = Field(128, ge=16, le=512)
@@ -77,22 +77,27 @@ class Fit(Strict):
     filler: Share = Field(0.25, description="Share of short posts that get harmless sentences around them.")
     whole_filler: bool = Field(False, description="Filler is whole posts, of any language, not sentences.")
     typos: Share = Field(0.1, description="Share of posts that get a typing error.")
+    names: Share = Field(0, description="Share of posts that get a name in the place of a pronoun.")
     seed: int = 0
 
 
 class Goals(Strict):
     """What thresholds and gates are fitted for, on held-out posts."""
 
-    ordinary_flagged: Share = Field(
-        0, description="The most of the sources' ordinary posts to flag, in any language. 0: keep `actions`."
+    ordinary_flagged: dict[Name, Share] = Field(
+        {}, description="By question: the most of the sources' ordinary posts to flag, in any language."
     )
     harmless_held: Share = Field(0.001, description="With that: the most of plainly harmless posts to hold.")
     # A gate fitted right at an aim would miss it on new posts half the time.
+    gate_keeps: Share = Field(
+        0.985, description="Of the posts that are flagged without it, in each language."
+    )
+    gate_keeps_held: Share = Field(0.997, description="Of those that are held without it.")
     screen_keeps: Share = Field(
         0.985, description="Of the posts that the full model flags, in each language."
     )
     gain_kept: Share = Field(
-        0.9, description="Of what a later encoder gains when it is asked about all posts."
+        0.9, description="For research: of what a later encoder gains when it is always asked."
     )
 
 
@@ -101,10 +106,13 @@ class Recipe(Strict):
     scheme: str
     languages: list[str] = Field(min_length=1)
     emoji_language: str | None = None
+    question: Name = Field(SEXISM, description="What the votes in a user's file are about.")
     data: list[str]
     terms: str
     sources: dict[str, Showings] = Field({}, description="Data sets by name, each with its own parts.")
-    unlabelled: dict[str, Showings] = Field({}, description="Sources whose texts a screen also learns on.")
+    unlabelled: dict[str, Showings] = Field(
+        {}, description="Sources whose texts a pupil or screen learns on."
+    )
     validation_share: float = Field(0.1, gt=0, lt=1)
     folds: int | None = Field(
         None, ge=2, description="Fit this many times, each without one part of the data."
@@ -126,19 +134,37 @@ class Recipe(Strict):
     def reads_sources(self) -> bool:
         return bool(self.sources or self.unlabelled) or any(fit.before for fit in self.encoders.values())
 
-    def first_actions(self) -> Actions:
-        """A recipe that starts from a bundle of its own scheme, and gives no thresholds, takes that one's."""
-        starts = [Bundle.read(fit.start.bundle).manifest for fit in self.encoders.values() if fit.start]
-        inherited = [each.actions for each in starts if each.scheme == self.scheme]
-        return self.actions if "actions" in self.model_fields_set or not inherited else inherited[0]
+    @property
+    def screen(self) -> str | None:
+        return next((name for name, fit in self.encoders.items() if SCREEN in fit.stages), None)
+
+    def starts_from(self) -> Bundle | None:
+        """The bundle of its own scheme that it goes on from. Its thresholds and gates are the first guess."""
+        starts = (Bundle.read(fit.start.bundle) for fit in self.encoders.values() if fit.start)
+        return next((bundle for bundle in starts if bundle.manifest.scheme == self.scheme), None)
+
+    def asking(self, question: str) -> "Recipe":
+        """For votes on another question. If it is a new one, each encoder gets a head for it."""
+        if question == SEXISM:
+            return self
+        if not SCHEMES[self.scheme].decides:
+            raise TrainingError(f"{self.scheme} votes are on sexism: leave out --question")
+        encoders = {
+            name: fit.model_copy(update={"stages": fit.stages | {question: FURTHER_QUESTION}})
+            for name, fit in self.encoders.items()
+        }
+        try:
+            return Recipe.model_validate(
+                {**self.model_dump(exclude_unset=True), "question": question, "encoders": encoders}
+            )
+        except ValidationError as error:
+            raise TrainingError(describe(error)) from None
 
     def first_round(self, name: str) -> "Recipe":
         """An encoder's `before`, as a recipe of its own."""
         fit = self.encoders[name]
         assert fit.before
-        first = fit.model_copy(
-            update={"before": None} | fit.before.model_dump(exclude={"sources", "average"})
-        )
+        first = fit.model_copy(update={"before": None} | fit.before.model_dump(exclude={"sources"}))
         return self.model_copy(
             update={
                 "scheme": Binary.name,
@@ -159,10 +185,26 @@ def _merged(shared: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
     return shared | own | {"before": before}
 
 
-def _migrated(name: str, fit: dict[str, Any]) -> dict[str, Any]:
-    if asked := [key for key in RETIRED if fit.get(key)]:
-        print(f"{name}: {', '.join(asked)}: no effect, since no sentences are added", file=sys.stderr)
-    return {key: value for key, value in fit.items() if key not in RETIRED}
+def _shaped_like_start(name: str, fit: dict[str, Any]) -> dict[str, Any]:
+    """An encoder that starts from another has that one's base, rank and frozen layers."""
+    if not fit.get("start"):
+        return fit
+    start = Start.model_validate(fit["start"])
+    bundle = Bundle.read(start.bundle)
+    encoders = {encoder.name: encoder for encoder in bundle.manifest.encoders}
+    first = bundle.manifest.encoders[0] if (start.bundle, start.encoder) in NOW_THE_READER else None
+    if not (old := encoders.get(start.encoder, first)):
+        raise ValueError(f"{name} starts from {start.encoder}, but {start.bundle} has {', '.join(encoders)}")
+    with safe_open(bundle.path / old.weights, "np") as file:
+        keys = file.keys()
+        ranks = {key: file.get_slice(key).get_shape()[0] for key in keys if key.endswith("lora_down")}
+    layers = (int(part) for key in ranks for part in key.split(".") if part.isdigit())
+    shape = {
+        "base": old.base,
+        "rank": max(ranks.values(), default=0),
+        "frozen_layers": min(layers, default=0),
+    }
+    return fit | shape | {"start": {"bundle": start.bundle, "encoder": old.name}}
 
 
 def load_recipe(name: str) -> Recipe:
@@ -177,9 +219,9 @@ def load_recipe(name: str) -> Recipe:
             raise ValueError(
                 "every_encoder.before applies to encoders with a `before` of their own, and none has"
             )
-        fields["encoders"] = {
-            name: _migrated(name, _merged(shared, own)) for name, own in fields.get("encoders", {}).items()
-        }
+        fields["encoders"] = {name: _merged(shared, own) for name, own in fields.get("encoders", {}).items()}
+        fields = migrated(fields)
+        fields["encoders"] = {name: _shaped_like_start(name, fit) for name, fit in fields["encoders"].items()}
         return Recipe.model_validate(fields)
     except ValidationError as error:
         raise TrainingError(f"{path}: {describe(error)}") from None

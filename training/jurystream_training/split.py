@@ -3,7 +3,7 @@
 import hashlib
 import json
 import random
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,6 +11,7 @@ from pathlib import Path
 from jurystream.datasets.disk_list import DiskList
 from jurystream.model.text import prepare
 from jurystream.moderation.language import language_code, language_of
+from jurystream.schemes.binary import TOXICITY, answering, share_for
 from jurystream.schemes.exist.files import is_held_out_meme
 from jurystream.schemes.item import Item
 from jurystream_training.examples import encoder_text, showings
@@ -18,6 +19,7 @@ from jurystream_training.recipe import Recipe, TrainingError
 from jurystream_training.sources import ORDINARY, read_sources
 
 MOST_HELD_OUT = 5000
+MOST_ORDINARY = 1500  # held-out rows with no votes, from one source in one language
 UNLABELLED_HELD_OUT = 0.25  # flagged posts are rare among them
 
 
@@ -25,7 +27,7 @@ UNLABELLED_HELD_OUT = 0.25  # flagged posts are rare among them
 class Parts:
     training: DiskList[Item]
     validation: list[Item]
-    unlabelled: DiskList[Item]  # for a screen to learn the full model's scores on
+    unlabelled: DiskList[Item]  # for a pupil or a screen to learn the other encoders' scores on
     unlabelled_held_out: list[Item]
     test: list[Item] = field(default_factory=list)  # never read by training
 
@@ -63,7 +65,7 @@ def _usable(items: Iterable[Item], recipe: Recipe) -> Iterator[Item]:
         every = recipe.held_out_memes
         if item.share is None or (every and is_held_out_meme(item, every)):
             continue
-        yield _with_language(item, recipe)
+        yield answering(recipe.question, _with_language(item, recipe))
 
 
 def _with_language(item: Item, recipe: Recipe) -> Item:
@@ -82,39 +84,40 @@ def split(
         *set_aside((item for item in posts if item.post.lang in recipe.languages), UNLABELLED_HELD_OUT),
     )
     if items:
-        _check_both_labels(parts, len(items))
-    for part, item in read_sources(recipe.sources, folders):
-        if part == "training":
-            (parts.unlabelled if item.share is None else parts.training).put(item)
-        elif part == "test":
-            parts.test.append(item)
-        elif not items and encoder_text(item):
-            (parts.unlabelled_held_out if item.share is None else parts.validation).append(item)
+        _check_both_labels(parts, len(items), recipe.question)
+    rng, ordinary = random.Random(0), Counter[tuple[str, str | None]]()
+    for part, item in read_sources(list(recipe.sources | recipe.unlabelled), folders):
+        voted = item.share is not None and item.origin in recipe.sources
+        if part == "test":
+            parts.test += [item] * (item.origin in recipe.sources)
+        elif voted and part == "training":
+            parts.training.put(item)
+        elif voted:
+            parts.validation += [item] * (not items and bool(encoder_text(item)))
+        elif item.post.lang in recipe.languages and encoder_text(item):
+            # The source's labels are for another scheme, or on too few questions.
+            post = Item(item.post, item.source, recipe.scheme, origin=item.origin)
+            if part == "training":
+                if item.origin in recipe.unlabelled and rng.random() < showings(item, recipe.unlabelled):
+                    parts.unlabelled.put(post)
+            elif (
+                ORDINARY in item.post.meta and ordinary[key := (item.origin, item.post.lang)] < MOST_ORDINARY
+            ):
+                ordinary[key] += 1
+                parts.unlabelled_held_out += [post] * (
+                    not items or item.origin in recipe.unlabelled
+                )
     if not items:
-        _check_both_labels(parts, len(parts.training) + len(parts.validation))
-    _add_unlabelled(parts, recipe, folders)
+        _check_both_labels(parts, len(parts.training) + len(parts.validation), recipe.question)
     return parts
 
 
-def _add_unlabelled(parts: Parts, recipe: Recipe, folders: Sequence[Path]) -> None:
-    """A draw of the training rows, and the ordinary validation rows. Their labels answer another question."""
-    rng, held = random.Random(0), {item.post.text for item in (*parts.validation, *parts.unlabelled_held_out)}
-    for part, item in read_sources(recipe.unlabelled, folders):
-        post = Item(item.post, item.source, recipe.scheme)
-        if item.post.lang not in recipe.languages:
-            continue
-        if part == "training" and rng.random() < showings(item, item.post.text, recipe.unlabelled):
-            parts.unlabelled.put(post)
-        elif part == "validation" and ORDINARY in item.post.meta and encoder_text(post):
-            parts.unlabelled_held_out += [post] * (item.post.text not in held)
-
-
-def _check_both_labels(parts: Parts, total: int) -> None:
+def _check_both_labels(parts: Parts, total: int, question: str) -> None:
     for part, name in ((parts.training, "training"), (parts.validation, "validation")):
-        if len({(item.share or 0) > 0.5 for item in part}) < 2:
+        if len({(share_for(item, question) or 0) > 0.5 for item in part}) < 2:
             raise TrainingError(
-                f"the {name} part ({len(part)} of {total} posts) needs posts voted sexist and posts "
-                "voted not sexist: give more data, and check --votes-column"
+                f"the {name} part ({len(part)} of {total} posts) needs posts voted yes and posts "
+                "voted no: give more data, and check --votes-column"
             )
 
 
@@ -127,6 +130,8 @@ def write_tests(items: Iterable[Item], folder: Path) -> None:
             files[f"{ORDINARY}-{item.post.lang}"].append(row)
         elif item.share is not None:
             files[item.origin].append(row | {"sexist": item.share > 0.5})
+        if (toxic := share_for(item, TOXICITY)) not in (None, 0.5):
+            files[f"{item.origin}-{TOXICITY}"].append(row | {"vote": (toxic or 0) > 0.5})
     for name, rows in files.items():
         folder.mkdir(parents=True, exist_ok=True)
         (folder / f"{name}.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))

@@ -1,44 +1,37 @@
-"""From a recipe and its data to a bundle: fit each encoder, choose thresholds, and export."""
+"""From a recipe and its data to a bundle: fit each encoder, then every number that shapes a verdict."""
 
+import random
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
-from safetensors.torch import load_file
+import numpy as np
 
 from jurystream.datasets.disk_list import DiskList
 from jurystream.model.bundle import Bundle
-from jurystream.model.manifest import (
-    SCREEN,
-    Encoder,
-    Gates,
-    Manifest,
-    Provenance,
-    Unsure,
-    later_encoders,
-)
+from jurystream.model.manifest import SCREEN, SEXISM, Encoder, Manifest, Unsure
+from jurystream.moderation.reading import attributes_of
 from jurystream.schemes import SCHEMES
 from jurystream.schemes.item import Item
-from jurystream.schemes.scheme import VOTES
-from jurystream.systems import needed_stages, open_bundle
-from jurystream_training import choosing, screening
-from jurystream_training.averaging import average
-from jurystream_training.encoders import (
-    after_first_round,
-    fit_folds,
-    fit_once,
-    fold_folder,
-    save_weights,
-)
+from jurystream.schemes.scheme import UNSETTLED, VOTES
+from jurystream.systems import needed_stages, open_bundle, systems_of
+from jurystream_training import gates, validation
+from jurystream_training.action_thresholds import fit_thresholds
+from jurystream_training.calibration import calibrate
+from jurystream_training.distilling import model_labelled, with_scores, without_votes
+from jurystream_training.encoders import after_first_round, fit_folds, fit_once, fold_folder, manifest_of
+from jurystream_training.examples import showings
 from jurystream_training.held_out import HeldOut, but
-from jurystream_training.recipe import VARIANT, Recipe, TrainingError
-from jurystream_training.rivals import better_variants, final_names
-from jurystream_training.split import split, write_tests
+from jurystream_training.recipe import Recipe, TrainingError
+from jurystream_training.split import Parts, split, write_tests
+from jurystream_training.system_parameters import tune
 
 MOST_OUT_OF_FOLD = 30_000  # posts, since they are held in memory
+DRAWS = 2  # a screen learns on about the rows that this many of the full model's epochs show
 
 
 def train(
@@ -47,68 +40,45 @@ def train(
     unlabelled: Iterable[Item],
     out: Path,
     work: Path,
-    keep: Bundle | None = None,
     folders: Sequence[Path] = (),
 ) -> Bundle:
-    """With `keep`, fit on all the data, average with that bundle, and take its thresholds and screen."""
-    _check(recipe, out, keep)
-    if not items and not recipe.sources:
-        raise TrainingError("no posts with votes were given: name their file as --data")
-    if items and recipe.goals.ordinary_flagged:
-        raise TrainingError(
-            "goals.ordinary_flagged is fitted on the sources alone: for your own votes, use `own`"
-        )
     unlabelled = DiskList(unlabelled)
-    screen = next((name for name, fit in recipe.encoders.items() if SCREEN in fit.stages), None)
-    if unlabelled and (keep or not screen):
-        raise TrainingError("--unlabelled is for fitting a screen, and this run fits none")
+    _check(recipe, items, unlabelled, out)
     parts = split(recipe, items, unlabelled, folders)
-    if screen and not keep and not parts.unlabelled:
-        print("With no --unlabelled posts, the screen is not checked on ordinary traffic", file=sys.stderr)
     work.mkdir(parents=True, exist_ok=True)
     out.mkdir(parents=True, exist_ok=True)
     write_tests(parts.test, work / "test")
-    names = [name for name in recipe.encoders if name != screen]
-    for name in names:
+    for name in recipe.encoders:
         recipe = after_first_round(recipe, name, work, folders)
-    everything = DiskList(chain(parts.training, parts.validation)) if keep or recipe.folds else parts.training
-    if keep:
-        encoders = [fit_once(recipe, name, everything, work / "refit") for name in names]
-        return _with_choices_of(keep, recipe, encoders, work / "refit", out)
 
-    encoders, folds = _fit_all(recipe, names, everything, work)
-    own = (
-        item for item in parts.training if not (items and item.origin)
-    )  # where there are votes, only they count
+    bundle, folds = _fit_encoders(recipe, parts, work)
+    own = (item for item in parts.training if not (items and item.origin))  # given votes alone count
     unseen = [*islice(own, MOST_OUT_OF_FOLD if recipe.folds else 0), *parts.validation]
-    manifest, winners = _manifest(recipe, encoders), []
-    if any(stage.endswith(VARIANT) for fit in recipe.encoders.values() for stage in fit.stages):
-        winners = better_variants(_by_source(Bundle(work, manifest), unseen, folds), manifest)
-    manifest = _manifest(recipe, _export(encoders, winners, work, work / "final"), winners)
-    bundle = Bundle(work / "final", manifest)
-    voted, screened = _by_source(bundle, unseen, folds), {}
-    manifest = choosing.choose(recipe, voted, manifest)
-    if screen:
-        fitted = screening.fit_screen(recipe, screen, parts, replace(bundle, manifest=manifest), voted[0])
-        bundle = replace(bundle, manifest=but(manifest, encoders=[*manifest.encoders, fitted]))
-        ordinary = HeldOut(bundle, parts.unlabelled_held_out) if parts.unlabelled_held_out else None
-        checking = voted[0].part(screening.in_validation(voted[0], parts))
-        checking.add(bundle)
-        manifest = choosing.choose_screen(recipe, checking, ordinary, bundle.manifest)
-        screened = screening.figures({"voted": checking, "ordinary": ordinary}, manifest)
+    print(f"Fitting thresholds on {len(unseen)} held-out posts", file=sys.stderr)
+    screened: dict[str, HeldOut] = {}
+    if SCHEMES[recipe.scheme].decides:
+        voted = [HeldOut(bundle, unseen + parts.unlabelled_held_out, folds)]
+        bundle = replace(bundle, manifest=_fit_deciding(recipe, voted[0]))
+    else:
+        voted = _by_source(bundle, unseen, folds)
+        bundle = replace(bundle, manifest=_fit_research(recipe, voted))
+    if recipe.screen:
+        bundle, screened = _with_screen(recipe, parts, bundle, voted[0], folds)
+
+    manifest = bundle.manifest
     for encoder in manifest.encoders:
         (out / encoder.weights).write_bytes(bundle.weights_of(encoder))
-    provenance = but(manifest.provenance, validation=choosing.figures(voted, manifest) | screened)
+    provenance = but(manifest.provenance, validation=validation.figures(voted, screened, manifest))
     Bundle(out, but(manifest, provenance=provenance)).write()
     return open_bundle(out)
 
 
-def _check(recipe: Recipe, out: Path, keep: Bundle | None) -> None:
+def _check(recipe: Recipe, items: Sequence[Item], unlabelled: Sequence[Item], out: Path) -> None:
     scheme = SCHEMES[recipe.scheme]
     stages = {stage for fit in recipe.encoders.values() for stage in fit.stages}
-    if unknown := stages - scheme.tasks.keys():
-        raise TrainingError(f"{min(unknown)} is no stage; {scheme.name} has {', '.join(scheme.tasks)}")
-    if missing := needed_stages(scheme, stages) - stages:
+    if unknown := [stage for stage in sorted(stages) if not scheme.task_of(stage)]:
+        raise TrainingError(f"{unknown[0]} is no stage; {scheme.name} has {', '.join(scheme.tasks)}")
+    if missing := needed_stages(scheme, stages) - {stage.removesuffix(UNSETTLED) for stage in stages}:
         raise TrainingError(f"this {scheme.name} recipe needs the stage {min(missing)}")
     for name, fit in recipe.encoders.items():
         screens = [stage.startswith(SCREEN) for stage in fit.stages]
@@ -118,51 +88,109 @@ def _check(recipe: Recipe, out: Path, keep: Bundle | None) -> None:
             raise TrainingError(f"{name}: a screen has no first round: leave out `before`")
         if fit.before and recipe.folds and (both := fit.before.sources.keys() & recipe.sources.keys()):
             raise TrainingError(f"{name}: the first round learns {min(both)}, so no fold can leave that out")
-    if keep and keep.stages.keys() != {stage.removesuffix(VARIANT) for stage in stages}:
+    if not any(VOTES in fit.stages and not fit.pupil for fit in recipe.encoders.values()):
+        raise TrainingError("a pupil needs a teacher: another encoder with the stage votes")
+    if unknown := sorted(recipe.goals.ordinary_flagged.keys() - {SEXISM, *stages}):
+        raise TrainingError(f"goals.ordinary_flagged names {unknown[0]}, which no encoder has")
+    if not items and not recipe.sources:
+        raise TrainingError("no posts with votes were given: name their file as --data")
+    if items and recipe.goals.ordinary_flagged:
         raise TrainingError(
-            f"{keep.path} has other stages than the recipe, so its thresholds don't apply: "
-            "give the recipe that it was fitted with, or leave out --refit"
+            "goals.ordinary_flagged is fitted on the sources alone: for your own votes, use `own`"
         )
-    bases = {name: fit.base for name, fit in recipe.encoders.items()}
-    if keep and {encoder.name: encoder.base for encoder in keep.manifest.encoders} != bases:
-        raise TrainingError(
-            f"{keep.path} has other encoders than the recipe, so the two cannot be averaged: "
-            "give the recipe that it was fitted with"
-        )
-    if keep and keep.path == out.resolve():
-        raise TrainingError(f"a refit would overwrite {keep.path}: give another folder as --out")
+    if unlabelled and not (recipe.screen or any(fit.pupil for fit in recipe.encoders.values())):
+        raise TrainingError("--unlabelled is for a pupil or a screen, and this recipe has neither")
     if out.is_file():
         raise TrainingError(f"{out} is a file, and a bundle is a folder")
 
 
-def _fit_all(
-    recipe: Recipe, names: Sequence[str], items: Sequence[Item], work: Path
-) -> tuple[list[Encoder], list[Bundle]]:
-    """The encoders, and a bundle for each fold. With no folds, the one fit stands in for them."""
-    if not recipe.folds:
-        encoders = [fit_once(recipe, name, items, work) for name in names]
-        return encoders, [Bundle(work, _manifest(recipe, encoders))]
-    merged, folds = zip(*(fit_folds(recipe, name, items, work) for name in names), strict=True)
-    return list(merged), [
-        Bundle(fold_folder(work, fold), _manifest(recipe, list(encoders)))
-        for fold, encoders in enumerate(zip(*folds, strict=True))
-    ]
+def _fit_encoders(recipe: Recipe, parts: Parts, work: Path) -> tuple[Bundle, list[Bundle]]:
+    """All but a screen, and a bundle for each fold. Pupils come last, since they learn the others' scores."""
+    items: Sequence[Item] = (
+        DiskList(chain(parts.training, parts.validation)) if recipe.folds else parts.training
+    )
+    if (start := recipe.starts_from()) and SCHEMES[recipe.scheme].decides:  # or its other heads would drift
+        always = {name: Unsure(weight=gate.weight) for name, gate in start.manifest.gates.unsure.items()}
+        ungated = but(start.manifest, gates=but(start.manifest.gates, unsure=always))
+        items = DiskList(model_labelled(items, replace(start, manifest=ungated), work))
+    fitted: dict[str, list[Encoder]] = {}  # by name: the encoder, and then each fold's
+
+    def bundle(at: int) -> Bundle:
+        encoders = [fitted[name][at] for name in recipe.encoders if name in fitted]
+        return Bundle(fold_folder(work, at - 1) if at else work, manifest_of(recipe, encoders))
+
+    for name, fit in sorted(recipe.encoders.items(), key=lambda entry: entry[1].pupil):
+        if name != recipe.screen:
+            own = (
+                DiskList(chain(items, model_labelled(parts.unlabelled, bundle(0), work)))
+                if fit.pupil
+                else items
+            )
+            fitted[name] = (
+                fit_folds(recipe, name, own, work) if recipe.folds else [fit_once(recipe, name, own, work)]
+            )
+    return bundle(0), [bundle(at + 1) for at in range(recipe.folds or 0)]
 
 
-def _with_choices_of(keep: Bundle, recipe: Recipe, encoders: list[Encoder], work: Path, out: Path) -> Bundle:
-    """The screen is not fitted again, since its gate holds for those very weights."""
-    fitted, final = _export(encoders, keep.manifest.provenance.choices, work, out), []
-    for old in keep.manifest.encoders:
-        encoder = next((each for each in fitted if each.name == old.name), old)
-        tensors = load_file(keep.path / old.weights)
-        if encoder is not old:
-            tensors = average(encoder, [(encoder, load_file(out / encoder.weights)), (old, tensors)])
-        final.append(save_weights(encoder, tensors, out))
-    chosen = {
-        name: getattr(keep.manifest, name) for name in ("calibration", "gates", "actions", "parameters")
-    }
-    Bundle(out, but(_manifest(recipe, final, keep.manifest.provenance.choices), **chosen)).write()
-    return open_bundle(out)
+def _fit_deciding(recipe: Recipe, held: HeldOut) -> Manifest:
+    manifest, free = (
+        held.bundle.manifest,
+        [name for name in held.bundle.manifest.later_encoders if name not in recipe.unsure],
+    )
+    for encoder in free if not recipe.starts_from() else ():
+        manifest = gates.fit_weight([held], encoder, manifest)
+    for question in (SEXISM, *attributes_of(held.bundle)):
+        if (rows := ~np.isnan(shares := held.shares_for(question))).any():
+            scores = partial(held.part(rows).scores, question=question)
+            manifest = calibrate(manifest, VOTES if question == SEXISM else question, scores, shares[rows])
+    manifest = fit_thresholds(held, manifest, recipe.goals)
+    for encoder in free:
+        manifest = gates.fit_gate(held, encoder, manifest, recipe.goals)
+    return manifest
+
+
+def _fit_research(recipe: Recipe, voted: Sequence[HeldOut]) -> Manifest:
+    manifest = voted[0].bundle.manifest
+    for held in voted:
+        manifest = calibrate(manifest, held.scheme.own_name(VOTES, held.source), held.scores, held.shares)
+    for encoder in (name for name in manifest.later_encoders if name not in recipe.unsure):
+        manifest = gates.fit_band(
+            voted, encoder, gates.fit_weight(voted, encoder, manifest), recipe.goals.gain_kept
+        )
+    for held in voted:
+        for system in systems_of(held.bundle):
+            manifest = tune(held, system, manifest)
+    return manifest
+
+
+def _with_screen(
+    recipe: Recipe, parts: Parts, teacher: Bundle, voted: HeldOut, folds: Sequence[Bundle]
+) -> tuple[Bundle, dict[str, HeldOut]]:
+    """It learns the teacher's scores. With folds, a training post's are from the fold that never saw it."""
+    assert recipe.screen
+    if not parts.unlabelled:
+        print("With no --unlabelled posts, the screen is not checked on ordinary traffic", file=sys.stderr)
+    texts, work = {item.post.text for item in parts.validation}, teacher.path
+    checking = np.array([item.post.text in texts for item in voted.items])
+    own: Iterable[Item]
+    if recipe.folds:
+        unseen = voted.part(~checking)
+        own = unseen.run(partial(with_scores, list(map(without_votes, unseen.items))), teacher.manifest)
+    else:
+        rng, votes = random.Random(0), partial(voted.scheme.own_name, VOTES)
+        alike = (item for item in parts.training if votes(item.source) == votes(voted.source))
+        drawn = (item for item in alike if rng.random() < DRAWS * showings(item, recipe.sources))
+        own = model_labelled(map(without_votes, drawn), teacher, work)
+    screen = fit_once(
+        recipe, recipe.screen, chain(own, model_labelled(parts.unlabelled, teacher, work)), work
+    )
+    bundle = replace(teacher, manifest=but(teacher.manifest, encoders=[*teacher.manifest.encoders, screen]))
+    held = {"voted": HeldOut(bundle, voted.part(checking).items, folds)}
+    if parts.unlabelled_held_out:
+        held["ordinary"] = HeldOut(bundle, parts.unlabelled_held_out)
+    manifest = calibrate(bundle.manifest, SCREEN, held["voted"].screen_scores, held["voted"].shares)
+    manifest = gates.fit_screen_gate(held["voted"], held.get("ordinary"), manifest, recipe.goals.screen_keeps)
+    return replace(bundle, manifest=manifest), held
 
 
 def _by_source(bundle: Bundle, items: Sequence[Item], folds: Sequence[Bundle]) -> list[HeldOut]:
@@ -171,29 +199,3 @@ def _by_source(bundle: Bundle, items: Sequence[Item], folds: Sequence[Bundle]) -
     for item in items:
         alike[scheme.own_name(VOTES, item.source)].append(item)
     return [HeldOut(bundle, alike[votes], folds) for votes in sorted(alike, key=lambda votes: votes != VOTES)]
-
-
-def _export(encoders: Sequence[Encoder], winners: Sequence[str], work: Path, out: Path) -> list[Encoder]:
-    """Write the weights, with one of each pair of rival stages, under the plain name."""
-    names = final_names([stage.name for encoder in encoders for stage in encoder.stages], winners)
-    exported = []
-    for encoder in encoders:
-        tensors = load_file(work / encoder.weights)
-        heads = {key: tensors.pop(key) for key in list(tensors) if key.startswith("heads.")}
-        if kept := [stage for stage in encoder.stages if stage.name in names]:
-            for stage in kept:
-                for part in ("weight", "bias"):
-                    tensors[f"heads.{names[stage.name]}.{part}"] = heads[f"heads.{stage.name}.{part}"]
-            stages = [but(stage, name=names[stage.name]) for stage in kept]
-            exported.append(save_weights(but(encoder, stages=stages), tensors, out))
-    return exported
-
-
-def _manifest(recipe: Recipe, encoders: list[Encoder], choices: Sequence[str] = ()) -> Manifest:
-    return Manifest(
-        actions=recipe.first_actions(),
-        encoders=encoders,
-        gates=Gates(unsure={name: recipe.unsure.get(name, Unsure()) for name in later_encoders(encoders)}),
-        provenance=Provenance(data=recipe.data, terms=recipe.terms, choices=list(choices)),
-        **recipe.model_dump(include={"name", "scheme", "languages", "emoji_language"}),
-    )

@@ -4,15 +4,20 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from jurystream.messages import MAX_TEXT, Post
-from jurystream.schemes.binary import KIND_LABELS, KINDS, STANCE, STANCE_LABELS, Binary
+from jurystream.model.manifest import SEXISM
+from jurystream.schemes.binary import KIND_LABELS, KINDS, STANCE, STANCE_LABELS, THREAT, TOXICITY, Binary
 from jurystream.schemes.item import Item
 from jurystream.schemes.scheme import NO, YES
 from jurystream_training.recipe import TrainingError
+from jurystream_training.sources.labels import labels_of
 from jurystream_training.sources.published import LONGEST, PUBLISHED
-from jurystream_training.sources.row import Part, Row
+from jurystream_training.sources.row import Part, Row, key_of
 from jurystream_training.sources.written import WRITTEN, written
 
 ORDINARY = "ordinary"  # marks, in a post's meta, the rows that stand for usual traffic
+OUR_VOTES = 2  # what our digit counts beside the publisher's label, which is one vote
+THEIR_VOTES = {"edos": 2}  # three trained annotators judged each row
+BESIDE_A_THREAT = 0.4  # of a threat's other kinds, so that the gravest kind comes first
 
 
 def read_sources(names: Collection[str], folders: Sequence[Path]) -> Iterator[tuple[Part, Item]]:
@@ -22,7 +27,7 @@ def read_sources(names: Collection[str], folders: Sequence[Path]) -> Iterator[tu
     rows.sort(key=lambda found: found[1].part == "training")
     seen = set()
     for number, (name, row) in enumerate(rows):
-        text = " ".join(row.text.lower().split())
+        text = key_of(row.text)
         if row.part != "training" or (text not in seen and (name in WRITTEN or len(row.text) <= LONGEST)):
             seen.add(text)
             yield row.part, _item(name, number, row)
@@ -46,7 +51,9 @@ def _check_present(names: Collection[str], folders: Sequence[Path]) -> None:
 
 
 def _files(pattern: str, folders: Sequence[Path]) -> list[Path]:
-    return sorted(file for folder in folders for file in folder.rglob(pattern))
+    """Of several copies of a file, the first."""
+    found = sorted((file for folder in folders for file in folder.rglob(pattern)), reverse=True)
+    return sorted({(file.parent.name * ("*" in pattern), file.name): file for file in found}.values())
 
 
 def _rows(name: str, folders: Sequence[Path]) -> Iterator[Row]:
@@ -54,22 +61,40 @@ def _rows(name: str, folders: Sequence[Path]) -> Iterator[Row]:
         yield from written(name)
         return
     for pattern in PUBLISHED[name].files:
-        found = _files(pattern, folders)
-        try:
-            yield from PUBLISHED[name].read(found[0])
-        except (KeyError, ValueError) as error:
-            raise TrainingError(f"{found[0]} is not as its publisher issues it: {error!r}") from None
+        for file in _files(pattern, folders):
+            try:
+                yield from PUBLISHED[name].read(file)
+            except (KeyError, ValueError) as error:
+                raise TrainingError(f"{file} is not as its publisher issues it: {error!r}") from None
 
 
 def _item(name: str, number: int, row: Row) -> Item:
     meta = {ORDINARY: True} if row.ordinary else {}
     post = Post(id=f"{name}-{number}", text=row.text[:MAX_TEXT], lang=row.lang, meta=meta)
-    item = Item(post, "forum", Binary.name, share=row.share, origin=name)
-    if row.share is None:
-        return item
-    item.soft["sexist"] = {NO: 1 - row.share, YES: row.share}
-    if row.kinds or not row.share:
-        item.soft[KINDS] = {kind: row.share * (row.kinds or {}).get(kind, 0.0) for kind in KIND_LABELS}
-    if row.reported or row.share == 1:
-        item.soft[STANCE] = dict(zip(STANCE_LABELS, [1 - row.share, row.share], strict=True))
-    return item
+    # A test row keeps its publisher's labels alone.
+    ours, votes = labels_of(row.text) if row.part != "test" else {}, THEIR_VOTES.get(name, 1)
+
+    def together(question: str, theirs: float | None) -> float | None:
+        if (own := ours.pop(question, None)) is None or theirs is None:
+            return theirs if own is None else own
+        return (OUR_VOTES * own + votes * theirs) / (OUR_VOTES + votes)
+
+    share, toxic = together(SEXISM, row.sexist), together(TOXICITY, row.toxic)
+    known = row.kinds or row.sexist == 0
+    kinds = {
+        kind: together(
+            f"{KINDS}.{kind}", (row.sexist or 0) * (row.kinds or {}).get(kind, 0) if known else None
+        )
+        for kind in KIND_LABELS
+    }
+    reported = ours.pop("reported", float(row.reported))
+    answers = {"sexist": share, TOXICITY: toxic, **ours}
+    soft = {question: {NO: 1 - yes, YES: yes} for question, yes in answers.items() if yes is not None}
+    if (threat := kinds[THREAT]) is not None:
+        rest = 1 - (1 - BESIDE_A_THREAT) * threat
+        soft[KINDS] = {kind: (x or 0) * (1 if kind == THREAT else rest) for kind, x in kinds.items()}
+    abusive = max(share or 0, toxic or 0, ours.get(THREAT, 0))
+    if max(abusive, reported) >= 0.5:
+        told = reported * (1 - abusive)
+        soft[STANCE] = dict(zip(STANCE_LABELS, [told, 1 - told], strict=True))
+    return Item(post, "forum", Binary.name, soft=soft, share=share, origin=name)

@@ -1,23 +1,24 @@
 """Readers for the data sets that allow commercial use, from their files as the publishers issue them."""
 
 import csv
+import io
 import re
+import tarfile
+import zipfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from jurystream_training.sources.row import PARTS, SLURS, WOMEN, Row, part_by_hash, unchecked
+from jurystream_training.sources.row import PARTS, Part, Row, part_by_hash
 
 LONGEST = 600  # characters. Longer training rows cost much and teach little
 THREAT, INSULT, PREJUDICE = {"threat": 1.0, "insult": 0.4}, {"insult": 1.0}, {"prejudice": 1.0}
 EDOS_KINDS = {"1.1": THREAT, "1.2": THREAT, "2.1": {"insult": 0.8, "prejudice": 0.6}}
 EDOS_KINDS |= dict.fromkeys(["2.2", "2.3", "3.1"], INSULT)
-OTHER_GROUPS = re.compile(
-    r"trans|schwul|lesb|homo|queer|musl|mosl|islam|kopftuch|burka|jud|jüd|schwarz|afrika|asia|chin|arab|türk"
-    r"|flücht|migra|einwander|ausländ|asyl|behinder|roma\b|pol(e|nisch)|kanak|neger|weiße|mexik|inder|syr",
-    re.IGNORECASE,
-)
+BRIGHTER = {"deu": "de", "eng": "en", "esp": "es", "ptbr": "pt"}
+REVIEW = re.compile(r"<body>(.*)</body>", re.DOTALL)
+SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
 
 
 def _table(path: Path) -> Iterator[dict[str, str]]:
@@ -57,19 +58,15 @@ def online_misogyny(path: Path) -> Iterator[Row]:
 
 
 def gahd(path: Path) -> Iterator[Row]:
-    """Its label is hate against any group, so the words of a hateful row must say which."""
+    """Its label is hate against any group, so it tells only which rows are not sexist."""
     for row in _table(path):
-        if row["split"] == "train":
-            text = row["text"]
-            women, others = bool(WOMEN.search(text) or SLURS.search(text)), bool(OTHER_GROUPS.search(text))
-            share = 0.0 if row["label"] == "0" else None if women == others else 0.9 * women
-            yield Row(text, "de", "training", share)
+        yield Row(row["text"], "de", PARTS[row["split"]], 0.0 if row["label"] == "0" else None)
 
 
 def hatemoji(path: Path) -> Iterator[Row]:
     for row in _table(path):
         hateful, women = row["label_gold"] == "1", "'wom'" in row["target"]
-        share = None if hateful and not women and WOMEN.search(row["text"]) else float(hateful and women)
+        share = None if hateful and not women else float(hateful)
         kinds = THREAT if row["type"] == "threateninglanguage" else {"insult": 0.7, "prejudice": 0.4}
         yield Row(row["text"], "en", "training", share, kinds)
 
@@ -86,30 +83,99 @@ def convabuse(path: Path) -> Iterator[Row]:
 
 def context_toxicity(path: Path) -> Iterator[Row]:
     for row in _table(path):
-        yield unchecked(row["text"], "en", part_by_hash(row["text"], 0.02, 0.04), row["label"] == "1")
+        yield _judged(row["text"], "en", part_by_hash(row["text"], 0.02, 0.04), float(row["label"]))
 
 
 def gold_standard_toxicity(path: Path) -> Iterator[Row]:
     for row in _table(path):
-        toxic = float(row["coder_1"]) + float(row["coder_2"]) > 0
-        yield unchecked(row["text"], "es", part_by_hash(row["text"], 0.15, 0.2), toxic)
-
-
-def xed(path: Path) -> Iterator[Row]:
-    for text, *_ in _lines(path):
-        yield unchecked(text, path.name[:2], part_by_hash(text, 0.04, 0.08))
+        toxic = (float(row["coder_1"]) + float(row["coder_2"])) / 2
+        yield _judged(row["text"], "es", part_by_hash(row["text"], 0.15, 0.2), toxic)
 
 
 def germeval2018(path: Path) -> Iterator[Row]:
     for text, label, *_ in _lines(path):
         part = "test" if "test" in path.name else part_by_hash(text, 0.15, 0)
-        yield unchecked(text.replace("|LBR|", "\n"), "de", part, label == "OFFENSE")
+        yield _judged(text.replace("|LBR|", "\n"), "de", part, float(label == "OFFENSE"))
+
+
+def tupy(path: Path) -> Iterator[Row]:
+    for row in _table(path):
+        judged = _judged(row["text"], "pt", part_by_hash(row["text"], 0.1, 0.05), float(row["aggressive"]))
+        yield judged._replace(sexist=float(row["misogyny"]))
+
+
+def _judged(text: str, lang: str, part: Part, toxic: float) -> Row:
+    return Row(text, lang, part, toxic=toxic, ordinary=not toxic)
+
+
+def xed(path: Path) -> Iterator[Row]:
+    for text, *_ in _lines(path):
+        yield Row(text, path.name[:2], part_by_hash(text, 0.04, 0.08), ordinary=True)
+
+
+def brighter(path: Path) -> Iterator[Row]:
+    for row in _table(path):
+        part = PARTS[path.parent.name]
+        part = part_by_hash(row["text"], 0.2, 0) if part == "training" else part
+        yield Row(row["text"], BRIGHTER[path.stem], part, ordinary=True)
+
+
+def goemotions(path: Path) -> Iterator[Row]:
+    for text, *_ in _lines(path):
+        yield Row(text, "en", PARTS[path.stem], ordinary=True)
+
+
+def polis(path: Path) -> Iterator[Row]:
+    lang = "de" if path.parent.name.startswith("austria") else "en"
+    for text in (row["comment-body"] for row in _table(path)):
+        yield Row(text, lang, part_by_hash(text, 0.05, 0.1), ordinary=True)
+
+
+def muchocine(path: Path) -> Iterator[Row]:
+    """The reviews' sentences. Those of one review stay in one part."""
+    with tarfile.open(path) as archive:
+        for member in archive:
+            file = archive.extractfile(member)
+            if file and (review := REVIEW.search(file.read().decode("latin-1"))):
+                part = part_by_hash(Path(member.name).name, 0.03, 0)
+                sentences = SENTENCE_END.split(review[1])
+                yield from (Row(text, "es", part) for text in sentences if 30 <= len(text) <= 300)
+
+
+def measuring_hate_speech(path: Path) -> Iterator[Row]:
+    for row in _table(path):
+        part = PARTS[path.stem.split("_")[0]]
+        yield Row(row["text"], "en", part, toxic=1.0 if row["label"] == "1" else None)
+
+
+def toxic_spans(path: Path) -> Iterator[Row]:
+    for text in (row["comment_text"] for row in _table(path)):
+        yield Row(text, "en", part_by_hash(text, 0.05, 0), toxic=1.0)
+
+
+def uli(path: Path) -> Iterator[Row]:
+    """Its votes are too few and too noisy to count."""
+    for row in _table(path):
+        yield Row(row["text"].replace("<handle replaced>", "@user "), "en", "training")
+
+
+def pejorativity(path: Path) -> Iterator[Row]:
+    for row in _table(path):
+        text = row["text"].replace("\\n", "\n")
+        yield Row(text, "it", part_by_hash(text, 0.15, 0.15), float(row["misogyny"]))
+
+
+def mlma(path: Path) -> Iterator[Row]:
+    """The French tweets. Their labels are too weak to count."""
+    with zipfile.ZipFile(path) as archive, archive.open("hate_speech_mlma/fr_dataset.csv") as file:
+        for row in csv.DictReader(io.TextIOWrapper(file, "utf-8", newline="")):
+            yield Row(row["tweet"], "fr", part_by_hash(row["tweet"], 0.12, 0.08))
 
 
 class DataSet(NamedTuple):
     read: Callable[[Path], Iterator[Row]]
     repository: str  # on github.com
-    files: tuple[str, ...]  # patterns, each for one file anywhere under the data's folders
+    files: tuple[str, ...]  # patterns, for files anywhere under the data's folders
 
 
 PUBLISHED = {
@@ -129,4 +195,28 @@ PUBLISHED = {
     "germeval2018": DataSet(
         germeval2018, "uds-lsv/GermEval-2018-Data", ("germeval2018.training.txt", "germeval2018.test.txt")
     ),
+    "brighter": DataSet(
+        brighter,
+        "emotion-analysis-project/SemEval2025-Task11",
+        tuple(f"track_a/{part}/{name}.csv" for part in ("train", "dev", "test") for name in BRIGHTER),
+    ),
+    "goemotions": DataSet(
+        goemotions,
+        "google-research/google-research",
+        tuple(f"goemotions/**/{part}.tsv" for part in ("train", "dev", "test")),
+    ),
+    "polis": DataSet(
+        polis, "compdemocracy/openData", ("austria-climate.*/comments.csv", "march-on.*/comments.csv")
+    ),
+    "muchocine": DataSet(muchocine, "ITALIC-US/Spanish-Movie-Reviews", ("reviews.tar.gz",)),
+    "measuring-hate-speech": DataSet(
+        measuring_hate_speech,
+        "paul-rottger/efficient-low-resource-hate-detection",
+        tuple(f"ken20_en/{name}.csv" for name in ("train_20692", "dev_500", "test_2000")),
+    ),
+    "toxic-spans": DataSet(toxic_spans, "ipavlopoulos/toxic_spans", ("toxic?spans*/**/comments.csv",)),
+    "uli": DataSet(uli, "tattle-made/uli_dataset", ("train_en_l1.csv",)),
+    "tupy": DataSet(tupy, "Silly-Machine/TuPy-Dataset", ("tupy_dummy_vote.csv",)),
+    "pejorativity": DataSet(pejorativity, "arimuti/PejorativITy", ("pejorativity.csv",)),
+    "mlma": DataSet(mlma, "HKUST-KnowComp/MLMA_hate_speech", ("hate_speech_mlma.zip",)),
 }

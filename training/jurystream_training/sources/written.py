@@ -9,6 +9,7 @@ FOLDER = Path(__file__).parents[1] / "comments"
 WRITTEN = {  # each source's files
     "written": ["abuse", "everyday", "general", "prejudice"],
     "written-rare": ["slurs", "threats"],
+    "written-violence": ["violence"],
 }
 KINDS = {"threat": "threat", "slur": "insult", "derogation": "insult", "sexual": "insult"}
 KINDS["subtle"] = "prejudice"

@@ -1,0 +1,85 @@
+"""Fit the gates: when a later encoder is asked, and below which score a screen answers alone."""
+
+from collections.abc import Sequence
+from itertools import product
+
+import numpy as np
+
+from jurystream.model.manifest import SEXISM, Manifest, Unsure
+from jurystream.moderation.policy import HOLD, Policy
+from jurystream.moderation.reading import questions_of
+from jurystream.systems import DEFAULT
+from jurystream_training.held_out import HeldOut, but
+from jurystream_training.recipe import Goals
+
+WEIGHTS = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
+EDGES = (0, 0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3)  # how near to 0 or 1 a score counts as sure
+ENOUGH = 100  # flagged posts, to tell how many of them a gate keeps
+COST = 0.002  # of a screen, on a shared task's score, so that it stays within 0.003 on new posts
+NEAR = 0.85  # of the review threshold. For a screen, nearly flagged posts count too, since few are flagged
+
+
+def with_gate(manifest: Manifest, encoder: str, gate: Unsure) -> Manifest:
+    return but(manifest, gates=but(manifest.gates, unsure=manifest.gates.unsure | {encoder: gate}))
+
+
+def _error(voted: Sequence[HeldOut], manifest: Manifest) -> float:
+    """Squared, since a log loss would pay for telling two clearly harmless scores apart."""
+    return sum(float(np.nansum((held.scores(manifest) - held.shares) ** 2)) for held in voted)
+
+
+def fit_weight(voted: Sequence[HeldOut], encoder: str, manifest: Manifest) -> Manifest:
+    """A later encoder's share in the mean, if it were always asked."""
+    tried = (with_gate(manifest, encoder, Unsure(weight=weight)) for weight in WEIGHTS)
+    return min(tried, key=lambda each: _error(voted, each))
+
+
+def fit_band(voted: Sequence[HeldOut], encoder: str, manifest: Manifest, gain_kept: float) -> Manifest:
+    """For a research bundle: the scores that ask a later encoder least, and keep most of what it gains."""
+    always, never = manifest.gates.unsure[encoder], with_gate(manifest, encoder, Unsure(weight=0))
+    allowed = _error(voted, never) + gain_kept * min(0, _error(voted, manifest) - _error(voted, never))
+    before = np.concatenate([held.scores(never) for held in voted])
+    bands = [but(always, above=low, below=1 - high) for low, high in product(EDGES, EDGES)]
+    bands.sort(key=lambda band: ((band.above <= before) & (before <= band.below)).sum())
+    tried = [with_gate(manifest, encoder, band) for band in bands]
+    return next((each for each in tried if _error(voted, each) <= allowed), tried[0])
+
+
+def fit_gate(held: HeldOut, encoder: str, manifest: Manifest, goals: Goals) -> Manifest:
+    """For a deciding bundle, and each question: the highest gate that keeps what is flagged without it."""
+    reading, before, gates = held.reading(manifest), manifest.gates.unsure[encoder], {}
+    for question in questions_of(held.bundle):
+        full = Policy.of(manifest, [question], gated=False).decide(reading).actions
+        flagged = [(full > 0) & (held.langs == lang) for lang in set(held.langs)]
+        groups = [(each, 1, goals.gate_keeps) for each in flagged if each.sum() >= ENOUGH]
+        groups += [(full > 0, 1, goals.gate_keeps), (full == HOLD, HOLD, goals.gate_keeps_held)]
+        # With few flagged posts, the gate can only sink from the one that the recipe started with.
+        top = manifest.actions.of(question).review
+        top = top if (full > 0).sum() >= ENOUGH else min(top, before.others.get(question, before.above))
+        for gate in [*(top * 0.9 ** np.arange(60)).round(4).tolist(), 0]:
+            tried = with_gate(manifest, encoder, Unsure(above=gate, weight=before.weight))
+            actions = Policy.of(tried, [question]).decide(reading).actions
+            if all((actions[rows] >= action).sum() >= keeps * rows.sum() for rows, action, keeps in groups):
+                break
+        gates[question] = gate
+    return with_gate(manifest, encoder, Unsure(above=gates.pop(SEXISM), others=gates, weight=before.weight))
+
+
+def fit_screen_gate(voted: HeldOut, ordinary: HeldOut | None, manifest: Manifest, keeps: float) -> Manifest:
+    """The highest score below which the screen may give the labels for the full model. 0: never."""
+    review, posts = manifest.actions.of(SEXISM).review, list(filter(None, (voted, ordinary)))
+    screen = np.concatenate([held.screen_scores(manifest) for held in posts])
+    full = np.concatenate([held.scores(manifest) for held in posts])
+    langs = np.concatenate([held.langs for held in posts])
+    usual = np.concatenate([held.ordinary | np.isnan(held.shares) for held in posts])
+    limit = review * NEAR
+    for among, share in product([usual, *(langs == lang for lang in set(langs))], (1, NEAR)):
+        if (flagged := (full >= share * review) & among).any():
+            limit = min(limit, np.quantile(screen[flagged], 1 - keeps))
+    best = voted.scheme.merit(voted.task_scores(manifest, DEFAULT))
+    for gate in np.linspace(limit, 0, 20, endpoint=False).round(5).tolist():
+        gated = but(manifest, gates=but(manifest.gates, clear_below=gate))
+        merit = voted.scheme.merit(voted.task_scores(gated, DEFAULT, screen=True))
+        if all(best[task] - merit[task] <= COST for task in best):
+            return gated
+    return manifest

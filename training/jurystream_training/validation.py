@@ -1,0 +1,59 @@
+"""What a finished bundle scores on the held-out posts, for its manifest."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from jurystream.evaluation import moderation
+from jurystream.model.manifest import SEXISM, Manifest
+from jurystream.moderation.policy import HOLD, REVIEW, Policy
+from jurystream.moderation.reading import questions_of
+from jurystream.systems import systems_of
+from jurystream_training.held_out import HeldOut
+from jurystream_training.sources import ORDINARY
+
+Figures = dict[str, float | None]
+
+
+def figures(
+    voted: Sequence[HeldOut], screened: Mapping[str, HeldOut], manifest: Manifest
+) -> dict[str, float]:
+    found: Figures = {}
+    for held in voted:
+        found |= _deciding(held, manifest) if held.scheme.decides else _research(held, manifest)
+    for name, held in screened.items():
+        cleared = held.screen_scores(manifest) < manifest.gates.clear_below
+        flagged = held.scores(manifest) >= manifest.actions.of(SEXISM).review
+        found[f"screen.{name}.cleared"] = cleared.mean()
+        found[f"screen.{name}.kept"] = 1 - (cleared & flagged).sum() / max(flagged.sum(), 1)
+    return {name: round(float(value), 4) for name, value in found.items() if value is not None}
+
+
+def _research(held: HeldOut, manifest: Manifest) -> Figures:
+    error = moderation.calibration(held.scores(manifest), held.shares)["error"]
+    return {
+        f"{system}.{task}": score
+        for system in systems_of(held.bundle)
+        for task, score in held.task_scores(manifest, system).items()
+    } | {held.scheme.own_name("votes.calibration_error", held.source): error}
+
+
+def _deciding(held: HeldOut, manifest: Manifest) -> Figures:
+    """The score and the actions for each question, each as if it alone were acted on."""
+    reading = held.reading(manifest)
+    found: Figures = {}
+    for question in questions_of(held.bundle):
+        shares, decided = held.shares_for(question), Policy.of(manifest, [question]).decide(reading)
+        own: Figures = {}
+        if (voted := ~np.isnan(shares)).any():
+            scores, actions, shares = decided.scores[question][voted], decided.actions[voted], shares[voted]
+            own["area_under_curve"] = moderation.area_under_curve(scores, shares)
+            own["calibration_error"] = moderation.calibration(scores, shares)["error"]
+            for name, action in (("review", REVIEW), ("hold", HOLD)):
+                own |= {f"{name}.{key}": x for key, x in moderation.catch(actions >= action, shares).items()}
+        for lang in sorted(set(held.langs[held.ordinary])) if question in manifest.actions.questions else ():
+            rows = held.ordinary & (held.langs == lang)
+            own[f"{ORDINARY}.{lang}.flagged"] = (decided.actions[rows] > 0).mean()
+            own |= {f"{ORDINARY}.{lang}.{name}": asked[rows].mean() for name, asked in decided.asked.items()}
+        found |= {name if question == SEXISM else f"{question}.{name}": x for name, x in own.items()}
+    return found
