@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jurystream.messages import MAX_TEXT, MalformedPostError, Post
+from jurystream.messages import MAX_TEXT, Evidence, MalformedPostError, Post
 from jurystream.schemas import schemas
 
 VALUES = st.recursive(
@@ -73,3 +73,17 @@ def test_any_record_is_refused_or_survives_a_round_trip(raw):
 def test_the_schemas_are_current():
     folder = Path(__file__).parents[1] / "schemas"
     assert {file.name: file.read_text() for file in folder.iterdir()} == schemas(), "run make schemas"
+
+
+def test_a_post_with_a_picture_needs_no_text():
+    assert Post.of({"id": 1, "image": b"GIF89a"}) == Post(id="1", text="", image="R0lGODlh")
+    linked = Post.of({"id": 1, "text": None, "image_url": "https://example.org/a.png"})
+    assert Post.decode(linked.encode()) == linked
+    with pytest.raises(MalformedPostError, match="text: Field required"):
+        Post.of({"id": 1, "image": "", "image_url": None})
+
+
+def test_only_evidence_in_a_picture_has_a_box():
+    assert Evidence(start=1, end=2).model_dump() == {"start": 1, "end": 2}
+    boxed = Evidence(start=0, end=0, picture=0, frame=0, box=(1, 2, 3, 4))
+    assert Evidence.model_validate_json(boxed.model_dump_json()) == boxed

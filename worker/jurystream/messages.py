@@ -1,5 +1,6 @@
 """The messages on the topics. The JSON Schemas in schemas/ are generated from these."""
 
+import base64
 import json
 import re
 from typing import Annotated, Any, Literal, Self, get_args
@@ -14,12 +15,14 @@ MAX_META_BYTES = 16_384
 MAX_META_DEPTH = 32
 MAX_PANEL = 100
 DEFAULT_PANEL = 5
+PICTURE_FIELDS = ("image", "image_url")
 
 SURROGATE = re.compile("[\ud800-\udfff]")
 
 Source = Literal["forum", "tweets", "memes"]
 SOURCES: tuple[Source, ...] = get_args(Source)
-Status = Literal["scored", "empty", "unsupported_language", "failed"]
+Status = Literal["scored", "empty", "no_words", "unread_picture", "unsupported_language", "failed"]
+PictureStatus = Literal["read", "no_words", "broken", "too_large", "not_fetched", "not_read"]
 Action = Literal["allow", "review", "hold"]
 ACTIONS: tuple[Action, ...] = get_args(Action)  # from the mildest
 Labels = dict[str, bool | str | list[str] | None]
@@ -31,13 +34,20 @@ class MalformedPostError(JurystreamError):
     pass
 
 
+def _text_or_picture(schema: dict[str, Any]) -> None:
+    schema["required"].remove("text")
+    schema["anyOf"] = [{"required": [name]} for name in ("text", *PICTURE_FIELDS)]
+
+
 class Post(BaseModel):
     """A post to judge. Unknown fields are ignored, and null stands for an absent field."""
 
-    model_config = ConfigDict(strict=True, frozen=True)
+    model_config = ConfigDict(strict=True, frozen=True, json_schema_extra=_text_or_picture)
 
     id: Identifier = Field(description="An integer is read as its digits.")
-    text: str = Field(max_length=MAX_TEXT, repr=False)
+    text: str = Field(max_length=MAX_TEXT, repr=False, description="With a picture, it may be left out.")
+    image: str | None = Field(None, repr=False, description="A picture, in base64 or as a data URI.")
+    image_url: str | None = Field(None, repr=False, description="Fetched if it lies under IMAGE_URLS.")
     parent: str | None = Field(
         None, max_length=MAX_TEXT, repr=False, description="The text that it replies to. Context only."
     )
@@ -51,14 +61,22 @@ class Post(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _without_nulls(cls, fields: Any) -> Any:
-        return {k: v for k, v in fields.items() if v is not None} if isinstance(fields, dict) else fields
+        if not isinstance(fields, dict):
+            return fields
+        given = {k: v for k, v in fields.items() if v is not None and (v != "" or k not in PICTURE_FIELDS)}
+        return given if given.keys().isdisjoint(PICTURE_FIELDS) else {"text": ""} | given
+
+    @field_validator("image", mode="before")
+    @classmethod
+    def _in_base64(cls, value: Any) -> Any:
+        return base64.b64encode(value).decode() if isinstance(value, bytes) else value
 
     @field_validator("id", mode="before", json_schema_input_type=Identifier | int)
     @classmethod
     def _digits(cls, value: Any) -> Any:
         return str(value) if type(value) is int else value
 
-    @field_validator("text", "parent", mode="before")
+    @field_validator("text", "parent", *PICTURE_FIELDS, mode="before")
     @classmethod
     def _whole_characters(cls, value: Any) -> Any:
         """Half an emoji, as left by cutting a JavaScript string, must not keep a post from its verdict."""
@@ -132,11 +150,35 @@ def parse_json(text: str) -> Any:
         raise MalformedPostError("the JSON holds a number with too many digits") from None
 
 
+def _unless_absent(description: str) -> Any:
+    return Field(default=None, exclude_if=lambda value: value is None, description=description)
+
+
 class Evidence(BaseModel):
-    """The passage that drove the verdict, in code points of the text as sent. The end is exclusive."""
+    """The passage that drove the verdict, in code points of the text as sent. The end is exclusive.
+
+    A passage in a picture has a box instead, and its start and end are 0.
+    """
 
     start: int
     end: int
+    picture: int | None = _unless_absent("Its place in the label's `pictures`, from 0.")
+    frame: int | None = _unless_absent("The frame of that picture, from 0.")
+    box: tuple[int, int, int, int] | None = _unless_absent("Left, top, right and bottom, in pixels.")
+
+
+class Picture(BaseModel):
+    """What became of one of a post's pictures. Its size, like a box, is that of the picture as shown."""
+
+    field: Literal["image", "image_url", "text"] = Field(description="Where the post has it.")
+    status: PictureStatus
+    cause: str | None = Field(default=None, description="Why it was not read.")
+    width: int | None = None
+    height: int | None = None
+
+    @property
+    def unread(self) -> bool:
+        return self.status not in ("read", "no_words")
 
 
 class Output(BaseModel):
@@ -165,6 +207,7 @@ class Label(Output):
     reasons: list[str] = Field([], description="The questions that led to the action.")
     labels: Labels | None = Field(description="Null, like the score, unless the status is scored.")
     evidence: Evidence | None
+    pictures: list[Picture] = Field(default=[], description="One for each picture that the post shows.")
     stages: list[str] = Field(description="The stages of the system that the post reached.")
     model: str | None = Field(description="What gave the labels: bundle/system@digest.")
     action_model: str | None = Field(None, description="What gave the score and action: bundle@digest.")
@@ -192,9 +235,12 @@ class Verdict(Label):
     """What `classify` prints: a label with its distribution, which is null unless the post was scored."""
 
     distribution: Distribution | None
+    picture_texts: list[str] = Field(
+        default=[], repr=False, description="The words of each picture. They are on no topic."
+    )
 
     def label_json(self) -> str:
-        return self.model_dump_json(exclude={"distribution"})
+        return self.model_dump_json(exclude={"distribution", "picture_texts"})
 
 
 class DeadLetter(Output):
