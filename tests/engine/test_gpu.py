@@ -5,6 +5,7 @@ import shutil
 import pytest
 import torch
 
+from jurystream.servers.triton import LocalTriton
 from jurystream_engine import gpu
 from jurystream_engine.engine import Engine
 from jurystream_engine.repository import compile_bundles
@@ -55,6 +56,36 @@ def test_a_machine_with_no_card_uses_its_cpu_unless_cuda_is_asked_for(machine, d
 def test_a_working_gpu_is_used_even_with_no_device_file(machine):
     machine(False, 13, works=True)
     assert gpu.uses_gpu("auto")
+
+
+@pytest.mark.parametrize(
+    ("said", "cause"),
+    [
+        ("CUDA error: no kernel image is available for execution on the device\nmore", "does not suit"),
+        ("CUDA out of memory. Tried to allocate 368.00 MiB.", "memory is full"),
+        ("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`", "memory is full"),
+        ("CUDA error: CUDA-capable device(s) is/are busy or unavailable", "busy or unavailable"),
+    ],
+)
+def test_an_old_or_full_card_is_not_called_a_damaged_cache(machine, monkeypatch, germs, plain, said, cause):
+    def upload(*_, **__):
+        raise RuntimeError(said)
+
+    compiled = next(iter(compile_bundles([germs], plain.cache_dir).values()))
+    machine(True, 13, works=True)
+    monkeypatch.setattr(TorchRunner, "load", upload)
+    with pytest.raises(gpu.GpuError, match=cause) as caught:
+        Engine.load(compiled)
+    advice = LocalTriton(compiled, plain, [germs]).advice(f"failed to load: {caught.value}")
+    assert "delete" not in f"{caught.value}{advice}"
+
+
+def test_weights_are_halved_before_they_are_uploaded():
+    network, uploaded = torch.nn.Module(), []
+    network.backbone = torch.nn.Linear(2, 2)
+    network.to = lambda device: uploaded.append((device, network.backbone.weight.dtype))
+    TorchRunner(network, "cuda", half=True)
+    assert uploaded == [("cuda", torch.float16)]
 
 
 def test_a_compiled_model_runs_in_torch_without_its_base_model(germs, plain, tmp_path):

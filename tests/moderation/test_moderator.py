@@ -1,13 +1,16 @@
 import asyncio
 import logging
 import os
+import shutil
 import signal
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from jurystream import Moderator, Post
 from jurystream.errors import JurystreamError
+from jurystream_engine.repository import COMPILED, compile_bundles
 
 
 @pytest.fixture(scope="module")
@@ -76,3 +79,61 @@ def test_mistakes_are_named(moderator, deciding, served):
         Moderator([deciding.path], triton=served.triton),
     ):
         pass
+
+
+def test_a_null_id_is_no_id(moderator):
+    assert [verdict.id for verdict in moderator.judge(["a", {"id": None, "text": "b"}])] == ["0", "1"]
+
+
+def test_a_forked_child_is_told_at_once_and_the_parent_goes_on(moderator, deciding):
+    if not (child := os.fork()):
+        told = 0
+        try:
+            signal.alarm(30)
+            for call in (lambda: moderator.judge(["a"]), Moderator([deciding.path]).__enter__):
+                with pytest.raises(JurystreamError, match="after the fork"):
+                    call()
+                told += 1
+            moderator.__exit__()
+        finally:
+            os._exit(told)
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 2
+    assert moderator.judge(["the sunny bus."])[0].action == "allow"
+
+
+def test_calls_under_way_at_close_get_our_error(deciding, plain):
+    begun = threading.Semaphore(0)
+
+    async def endless(*_):
+        begun.release()
+        await asyncio.Event().wait()
+
+    with ThreadPoolExecutor(2) as callers:
+        with Moderator([deciding.path], cache_dir=plain.cache_dir, threads=1) as closing:
+            closing.judge_entries = endless
+            calls = [
+                callers.submit(closing.judge, ["a"]),
+                callers.submit(asyncio.run, closing.judge_async(["a"])),
+            ]
+            assert all(begun.acquire(timeout=60) for _ in calls)
+        for call in calls:
+            with pytest.raises(JurystreamError, match="closed during this call"):
+                call.result()
+
+
+@pytest.mark.parametrize("damage", [b"", b"torn", None])
+def test_any_damage_to_the_cache_names_the_folder_to_delete(deciding, plain, tmp_path, damage):
+    for model, folder in compile_bundles([deciding], plain.cache_dir).items():
+        copy = shutil.copytree(folder, tmp_path / COMPILED / model)
+    named = []
+    for file in list(copy.iterdir()):
+        whole = file.read_bytes()
+        file.unlink() if damage is None else file.write_bytes(damage)
+        try:
+            with Moderator([deciding.path], cache_dir=tmp_path, threads=1, device="cpu"):
+                pass  # a file that only a GPU needs
+        except JurystreamError as error:
+            assert f"delete {copy}" in str(error)
+            named.append(file.name)
+        file.write_bytes(whole)
+    assert {"encoder.json", "network.bin", "network.xml"} < {*named}

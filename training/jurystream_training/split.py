@@ -104,9 +104,7 @@ def split(
                 ORDINARY in item.post.meta and ordinary[key := (item.origin, item.post.lang)] < MOST_ORDINARY
             ):
                 ordinary[key] += 1
-                parts.unlabelled_held_out += [post] * (
-                    not items or item.origin in recipe.unlabelled
-                )
+                parts.unlabelled_held_out += [post] * (not items or item.origin in recipe.unlabelled)
     if not items:
         _check_both_labels(parts, len(parts.training) + len(parts.validation), recipe.question)
     return parts

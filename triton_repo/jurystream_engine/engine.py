@@ -11,7 +11,7 @@ import numpy as np
 from jurystream.model.bundle import BundleError
 from jurystream.model.manifest import Encoder
 from jurystream.model.readout import Readout, passages_in, probabilities
-from jurystream_engine.gpu import Device
+from jurystream_engine.gpu import Device, blame_the_gpu
 from jurystream_engine.runners import Runner, candidates
 from jurystream_engine.vocabulary import Vocabulary
 from jurystream_engine.windows import Reader, pad
@@ -30,20 +30,27 @@ class Engine:
     @classmethod
     def load(cls, compiled: Path, threads: int = 0, device: Device = "auto") -> Self:
         """Try this machine's runners from the fastest down. The check also warms the winner up."""
-        about = json.loads((compiled / "encoder.json").read_text())
-        encoder = Encoder.model_validate(about["encoder"])
-        vocabulary = Vocabulary.load(compiled)
+        damaged = f"delete {compiled} to compile it again"
+        try:
+            about = json.loads((compiled / "encoder.json").read_text())
+            encoder, probes, wanted = Encoder.model_validate(about["encoder"]), about["probes"], about["fp32"]
+            vocabulary = Vocabulary.load(compiled)
+        except Exception as error:  # tokenizers raises no narrower type
+            raise BundleError(f"a compiled model gave {type(error).__name__}: {damaged}") from error
+        engine: Self | None
+        failure = ""
         for start in candidates(compiled, encoder, threads, device):
             try:
                 engine = cls(encoder, vocabulary, start())
-                change = np.abs(engine.probabilities(about["probes"]) - about["fp32"]).max()
-            except RuntimeError as error:
-                print(f"{encoder.name}: a runner failed: {error}", file=sys.stderr)
-                continue
-            if change <= PROBE_TOLERANCE:
-                return engine
-            print(f"{encoder.name}: {engine.runner.name} is {change:.3f} off fp32", file=sys.stderr)
-        raise BundleError(f"no runner reproduces {encoder.name}: delete {compiled} to compile it again")
+                if (change := np.abs(engine.probabilities(probes) - wanted).max()) <= PROBE_TOLERANCE:
+                    return engine
+                failure = f"{engine.runner.name} is {change:.3f} off fp32"
+            except Exception as error:
+                failure = f"{type(error).__name__}: {error}"
+            print(f"{encoder.name}: a runner failed: {failure}", file=sys.stderr)
+            engine = None  # its memory is needed for the next
+        blame_the_gpu(failure)
+        raise BundleError(f"no runner reproduces {encoder.name}: {damaged}")
 
     def read(self, texts: Sequence[str]) -> Readout:
         """A row for each passage, as it reads among the other passages of its text."""

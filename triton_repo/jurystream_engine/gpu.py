@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import re
 from pathlib import Path
 from typing import Literal
 
@@ -11,10 +12,17 @@ Device = Literal["auto", "cpu", "cuda"]
 DRIVER = "libcuda.so.1"
 DEVICE_FILES = Path("/dev")
 LEAST_DRIVER = {12: 525, 13: 580}  # by CUDA's major version
+UNUSABLE = "the GPU cannot be used"
+FAILURES = {  # by the words of CUDA, cuBLAS and torch
+    "no kernel image|ARCH_MISMATCH": "the card does not suit this torch. Install one that is built for it",
+    "CUDA.*out of memory|CUBLAS_STATUS_(ALLOC_FAILED|NOT_INITIALIZED)": "its memory is full. See nvidia-smi",
+    "CUDA|CUBLAS|CUDNN": "CUDA failed",
+}
 
 
 class GpuError(JurystreamError):
-    pass
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"{UNUSABLE}: {cause}. To use the CPU, set JURYSTREAM_DEVICE=cpu or device='cpu'")
 
 
 def driver_cuda() -> int | None:
@@ -40,9 +48,14 @@ def uses_gpu(device: Device) -> bool:
         return True
     if device == "auto" and not present:  # a driver with no card
         return False
-    raise GpuError(
-        f"the GPU cannot be used: {_cause(torch.version.cuda)}. To use the CPU, set CUDA_VISIBLE_DEVICES=-1"
-    )
+    raise GpuError(_cause(torch.version.cuda))
+
+
+def blame_the_gpu(failure: str) -> None:
+    """Raise if it was the card that kept a model from loading. Some faults show only when a kernel runs."""
+    for words, cause in FAILURES.items():
+        if re.search(words, failure):
+            raise GpuError(f"{cause} ({failure.splitlines()[0][:200]})")
 
 
 def _cause(torch_cuda: str | None) -> str:

@@ -23,9 +23,9 @@ class TorchRunner:
         self.name = f"torch {device} {half_name if half else 'fp32'}"
         self.budget, self.waste = (1024, 24) if device == "cpu" else (8192, 2048)
         self.device = device
+        if half:  # before the upload, which would need twice the memory. Pooling and heads stay in fp32
+            network.backbone.to(half_type)  # type: ignore[arg-type]
         self.network = network.to(device)
-        if half:  # pooling and heads stay in fp32
-            self.network.backbone.to(half_type)  # type: ignore[arg-type]
 
     @classmethod
     def load(cls, compiled: Path, encoder: Encoder, device: str, half: bool) -> Self:

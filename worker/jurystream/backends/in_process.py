@@ -44,9 +44,10 @@ class InProcess:
             yield cls(engines, thread)
 
     async def infer(self, model: str, texts: Sequence[str]) -> Readout:
-        readout = await asyncio.get_running_loop().run_in_executor(
-            self.thread, self.engines[model].read, texts
-        )
+        try:
+            readout = await asyncio.wrap_future(self.thread.submit(self.engines[model].read, texts))
+        except Exception as error:  # the type alone: its message may quote the post
+            raise JurystreamError(f"the model {model} raised {type(error).__name__}") from None
         if not np.isfinite(readout.logits).all():
             raise JurystreamError(f"the model {model} gave a number that is not finite")
         return readout

@@ -1,12 +1,14 @@
 """The one way from posts to verdicts: for Python programs, the worker, HTTP and every command."""
 
 import asyncio
+import os
 import threading
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Mapping, Sequence
-from concurrent.futures import Future
+from concurrent.futures import CancelledError, Future
 from contextlib import AsyncExitStack, asynccontextmanager
+from copy import copy
 from pathlib import Path
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, ClassVar, Protocol, Self, TypeVar
 
 from pydantic import ValidationError
 
@@ -15,6 +17,7 @@ from jurystream.backends.triton import Triton
 from jurystream.errors import JurystreamError, describe
 from jurystream.messages import SOURCES, MalformedPostError, Post, Source, Verdict
 from jurystream.model.readout import Readout
+from jurystream.moderation.deciding import ReadPost
 from jurystream.moderation.reading import attributes_of
 from jurystream.moderation.routing import plan_routes
 from jurystream.moderation.verdicts import Entry, Observer, judge
@@ -26,6 +29,7 @@ __all__ = ["Entry", "Moderator"]
 
 AnyPost = str | Mapping[str, Any] | Post | Entry
 Result = TypeVar("Result")
+CLOSED = "the Moderator was closed during this call"
 
 
 class Backend(Protocol):
@@ -42,8 +46,10 @@ class Moderator:
     encoders run on that server. Further options are settings by their names in lower case, such as `system`,
     `act_on` and `review_from`. The environment's JURYSTREAM_* variables are not read.
 
-    Open it with `with` or `async with`. Any thread or event loop may then call it.
+    Open it with `with` or `async with`. Any thread or event loop may then call it, but no forked process.
     """
+
+    _process: ClassVar[int | None] = None  # in which one has been opened
 
     def __init__(
         self, bundles: Sequence[str | Path] = (), *, triton: str | None = None, **options: Any
@@ -59,6 +65,7 @@ class Moderator:
         self.observer: Observer | None = None  # for trying other thresholds on what each batch read
         self._backend: Backend | None = None
         self._loop: asyncio.AbstractEventLoop | None = None
+        self._closing = threading.RLock()
 
     @classmethod
     def of(cls, settings: JudgingSettings) -> Self:
@@ -83,12 +90,26 @@ class Moderator:
 
     async def judge_async(self, posts: Iterable[AnyPost], source: Source = "forum") -> list[Verdict]:
         """As `judge`, without blocking the event loop."""
-        return await asyncio.wrap_future(self._submit(self._in_batches, _entries(posts, source)))
+        try:
+            return await asyncio.wrap_future(self._submit(self._in_batches, _entries(posts, source)))
+        except asyncio.CancelledError:
+            if (caller := asyncio.current_task()) and caller.cancelling():
+                raise
+            raise JurystreamError(CLOSED) from None
 
-    async def judge_entries(self, entries: Sequence[Entry]) -> list[Verdict]:
+    async def judge_entries(
+        self, entries: Sequence[Entry], ready: Sequence[ReadPost] = (), meanwhile: Observer | None = None
+    ) -> list[Verdict]:
         """One batch, on the backend's event loop."""
         assert self._backend
-        return await judge(entries, self.routes, self.settings, self._backend.infer, self.observer)
+        infer = self._backend.infer
+        return await judge(entries, self.routes, self.settings, infer, self.observer, ready, meanwhile)
+
+    def without_research_labels(self) -> Self:
+        """For callers who want only the deciding bundle's half of a verdict."""
+        other = copy(self)
+        other.routes = {lang: route._replace(labelling=route.deciding) for lang, route in self.routes.items()}
+        return other
 
     @property
     def models(self) -> list[str]:
@@ -115,8 +136,10 @@ class Moderator:
 
     def __enter__(self) -> Self:
         """The work happens on a thread of its own, so the caller's event loop and signals are untouched."""
+        self._refuse_a_fork()
         if self._loop:
             raise JurystreamError("this Moderator is open already")
+        Moderator._process = os.getpid()
         self._loop, self._held = asyncio.new_event_loop(), AsyncExitStack()
         self._thread = threading.Thread(target=self._loop.run_forever, name="jurystream", daemon=True)
         self._thread.start()
@@ -128,13 +151,17 @@ class Moderator:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if loop := self._loop:
+        if self._process != os.getpid():  # a forked child has no thread to stop
+            return
+        with self._closing:
+            if not (loop := self._loop):
+                return
             closing = self._submit(self._close, None)
             self._loop = None
-            closing.result()
-            loop.call_soon_threadsafe(loop.stop)
-            self._thread.join()
-            loop.close()
+        closing.result()
+        loop.call_soon_threadsafe(loop.stop)
+        self._thread.join()
+        loop.close()
 
     async def __aenter__(self) -> Self:
         return await asyncio.to_thread(self.__enter__)
@@ -143,9 +170,19 @@ class Moderator:
         await asyncio.to_thread(self.__exit__)
 
     def _submit(self, call: Callable[[Any], Coroutine[Any, Any, Result]], argument: Any) -> Future[Result]:
-        if not self._loop:
-            raise JurystreamError("open the Moderator first: `with Moderator(...) as moderator:`")
-        return asyncio.run_coroutine_threadsafe(call(argument), self._loop)
+        self._refuse_a_fork()
+        with self._closing:
+            if not self._loop:
+                raise JurystreamError("open the Moderator first: `with Moderator(...) as moderator:`")
+            return asyncio.run_coroutine_threadsafe(call(argument), self._loop)
+
+    def _refuse_a_fork(self) -> None:
+        """Neither our thread nor those of gRPC and the engine survive one, so a call would never return."""
+        if self._process not in (None, os.getpid()):
+            raise JurystreamError(
+                "this process was forked after a Moderator had been opened: open it only after the fork, "
+                "as in gunicorn's post_fork hook"
+            )
 
     async def _close(self, _: None) -> None:
         """Calls that are still under way end as cancelled."""
@@ -175,6 +212,8 @@ class Moderator:
 def _awaited(future: Future[Result]) -> Result:
     try:
         return future.result()
+    except CancelledError:
+        raise JurystreamError(CLOSED) from None
     finally:
         future.cancel()  # after an interrupt
 
@@ -194,8 +233,9 @@ def _entries(posts: Iterable[AnyPost], source: Source) -> list[Entry]:
             case _:
                 fields = {"text": post} if isinstance(post, str) else post
                 try:
-                    named = {"id": index, **fields} if isinstance(fields, Mapping) else fields
-                    entries.append((Post.of(named), source))
+                    if isinstance(fields, Mapping):
+                        fields = {**fields, "id": index if fields.get("id") is None else fields["id"]}
+                    entries.append((Post.of(fields), source))
                 except MalformedPostError as error:
                     raise MalformedPostError(f"post {index}: {error}") from None
     return entries

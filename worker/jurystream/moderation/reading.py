@@ -56,6 +56,7 @@ async def read(
     quoted: Sequence[bool],
     stages: Stages,
     asks: Callable[[Reading, int], np.ndarray] | None = None,
+    meanwhile: Callable[[Reading], None] | None = None,
 ) -> Reading:
     """`asks` gives view × passage: where a later encoder is wanted. Without it, each reads everything."""
     bundle, counts = stages.bundle, np.array([passages_in(case.text) for case in cases])
@@ -80,6 +81,8 @@ async def read(
         heads = await _heads(stages, later, list(texts.values()), [cases[post] for post in posts])
         for head, chances in heads.items():
             reading.chances[head][step, views, rows] = chances
+        if meanwhile:
+            meanwhile(reading)
     return Reading(dict(reading.chances), counts, reading.quoted)
 
 

@@ -2,7 +2,8 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable, Coroutine, Mapping, Sequence
+from collections.abc import Callable, Collection, Coroutine, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,20 +32,28 @@ class Labelled(NamedTuple):
     stages: list[str]
 
 
+def prepared_post(post: Post, default_lang: str, served: Collection[str]) -> ReadPost:
+    """All that takes time before a model is asked."""
+    prepared = prepare(post.text, post.format == "html")
+    return ReadPost(post, prepared, language_of(post.lang, prepared.passages, default_lang, served))
+
+
 async def judge(
     entries: Sequence[Entry],
     routes: Mapping[str, Route],
     settings: JudgingSettings,
     infer: Infer,
     observer: Observer | None = None,
+    ready: Sequence[ReadPost] = (),
+    meanwhile: Observer | None = None,
 ) -> list[Verdict]:
+    """`ready`: the entries, if they were prepared elsewhere. `meanwhile` sees each reading as it grows."""
     verdicts: dict[int, Verdict] = {}
     posts: dict[int, ReadPost] = {}
     groups: dict[tuple[Model, Source], list[int]] = defaultdict(list)
     default_lang = settings.default_lang
     for index, (post, source) in enumerate(entries):
-        prepared = prepare(post.text, post.format == "html")
-        lang = language_of(post.lang, prepared.passages, default_lang[source], routes)
+        _, prepared, lang = ready[index] if ready else prepared_post(post, default_lang[source], routes)
         if not prepared.passages:
             verdicts[index] = _unscored(post, source, lang if post.lang else None, "empty", "allow")
         elif not (route := routes.get(lang)):
@@ -68,7 +77,8 @@ async def judge(
                 by_policy[route.policy].append(index)
         for policy, alike in by_policy.items():
             quoted = [each for index in alike for each in posts[index].quoted()]
-            reading = await read([cases[index] for index in alike], quoted, stages, policy.asks)
+            tell = partial(meanwhile, alike, policy) if meanwhile else None
+            reading = await read([cases[index] for index in alike], quoted, stages, policy.asks, tell)
             found = by_post([posts[index] for index in alike], policy.decide(reading), stages)
             decided.update(zip(alike, found, strict=True))
             if observer:

@@ -18,6 +18,7 @@ from jurystream.model.bundle import Bundle
 from jurystream.servers.process import Service, free_port, listening
 from jurystream.servers.watchdog import KEY_HEADER, Watchdog
 from jurystream.settings import Settings
+from jurystream_engine.gpu import UNUSABLE
 
 STUB = "triton_python_backend_stub"
 HTTP_APIS = "health,metadata,inference,shared-memory,model-config,model-repository,statistics,trace,logging"
@@ -81,6 +82,7 @@ class LocalTriton(Service):
             command += [
                 f"--metrics-address={settings.host}",
                 f"--metrics-port={settings.triton_metrics_port}",
+                f"--allow-gpu-metrics={str(settings.triton_gpu_metrics).lower()}",
             ]
         else:
             command.append("--allow-metrics=false")
@@ -99,7 +101,7 @@ class LocalTriton(Service):
         self.watchdog = Watchdog(http_port, key, models, settings.model_timeout, settings.triton_timeout)
 
     def advice(self, cause: str) -> str:
-        if "failed to load" not in cause:
+        if "failed to load" not in cause or UNUSABLE in cause:
             return ""
         return (
             f"\nIf a compiled model is damaged, delete {self.settings.cache_dir}/compiled-*: it is made anew"

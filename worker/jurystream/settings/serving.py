@@ -21,6 +21,7 @@ class ServingSettings(Group):
     kafka_port: Port = Field(9092, description="The local Kafka's port.")
     triton_port: Port = Field(8001, description="The gRPC port of `serve` and `up`.")
     triton_metrics_port: Port | None = Field(None, description="Triton's own metrics. Default: off.")
+    triton_gpu_metrics: bool = Field(False, description="Add the GPUs' load to those, through NVIDIA's DCGM.")
     triton_cert_file: FilePath | None = Field(
         None, description="Makes `serve` use TLS: its certificate, in PEM."
     )
