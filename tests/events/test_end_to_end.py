@@ -9,6 +9,7 @@ from jurystream.events.event import RegistryAwayError
 from jurystream.messages import Label
 from jurystream.stream.clients import read_to_end, reader
 from jurystream.stream.dead_letters import SUPERSEDED, resend
+from jurystream.stream.last_word import HEADER
 from tests.events.reading import COMMENTS, captured, encoded
 from tests.events.registries import StandIn, framed, record_schema
 from tests.rig import cli, json_lines, until
@@ -74,9 +75,8 @@ def test_events_of_every_kind_through_one_worker(rig, registry):
     (line,) = json_lines(cli(settings, "dead-letters", "--resend", "--cause", "unknown schema").stdout)
     assert line["outcome"] == "sent again"
     until(lambda: any(label["status"] == "scored" for label in labels("tweets:3")))
-    assert {tuple(record.headers()) for record in read_to_end(settings, settings.output_topics)} == {
-        (*TRACE,)
-    }
+    for record in read_to_end(settings, settings.output_topics):
+        assert [header for header in record.headers() if header[0] != HEADER] == TRACE
 
     # What `watch` shows beside a label.
     with reader(settings, settings.input_topics, from_start=True) as inputs:

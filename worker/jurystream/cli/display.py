@@ -16,9 +16,12 @@ def json_line(text: str) -> str:
 
 def in_words(label: Label, panel: int) -> str:
     if label.score is None:
-        return "not scored: " + (
-            "nothing to read" if label.status == "empty" else f"no model for {label.lang}"
-        )
+        causes = {
+            "empty": "nothing to read",
+            "unsupported_language": f"no model for {label.lang or 'its language'}",
+            "failed": "it failed, and `jurystream dead-letters` says why",
+        }
+        return f"not scored: {causes.get(label.status, label.status)}"
     return f"about {round(label.score * panel)} of {panel} would call this sexist"
 
 

@@ -56,7 +56,7 @@ class Pipeline:
                 labels[key] = Label.model_validate_json(value)
                 if labels[key].status == "failed":
                     continue  # its dead letter has the cause
-            else:
+            elif value:  # a post that was not scored has a tombstone here
                 distributions[key] = Distribution.model_validate_json(value)
             if key in waiting and key in labels and (key in distributions or labels[key].status != "scored"):
                 waiting.remove(key)

@@ -5,8 +5,6 @@ import logging
 from collections.abc import Sequence
 from typing import NamedTuple, cast
 
-from faust.types import Message
-
 from jurystream.events.event import SKIP, Headers, Record, RegistryAwayError
 from jurystream.events.reader import EventReader
 from jurystream.events.tracing import trace_headers
@@ -14,6 +12,8 @@ from jurystream.logs import fields
 from jurystream.messages import Post, Source
 from jurystream.settings import Settings
 from jurystream.stream import metrics
+from jurystream.stream.batches import Fetched
+from jurystream.stream.last_word import Origin
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 class Arrival(NamedTuple):
     """A post; a fault, for a dead letter; an id alone, for a deletion; or nothing, for a record to skip."""
 
-    message: Message
+    message: Fetched
     source: Source
     id: str | None = None  # a fault has it too, if it can be told
     post: Post | None = None
@@ -32,6 +32,11 @@ class Arrival(NamedTuple):
     @property
     def key(self) -> str | None:
         return None if self.id is None else f"{self.source}:{self.id}"
+
+    @property
+    def origin(self) -> Origin:
+        record, exact = self.message, bool(self.post or (self.fault and self.revision))
+        return Origin(self.revision, exact, record.milliseconds, record.partition, record.offset)
 
 
 class Decoder:
@@ -48,7 +53,7 @@ class Decoder:
         """Why decoding has to wait, while it does."""
         return next(iter(self._outages.values()), None)
 
-    async def decode(self, messages: Sequence[Message]) -> list[Arrival]:
+    async def decode(self, messages: Sequence[Fetched]) -> list[Arrival]:
         """An arrival for each record, in order. It waits for as long as a schema registry is away."""
         if not (self._may_block and messages):
             return [self._decode(message) for message in messages]
@@ -72,9 +77,9 @@ class Decoder:
                     log.info("the schema registry is back")
                 return arrivals
 
-    def _decode(self, message: Message) -> Arrival:
+    def _decode(self, message: Fetched) -> Arrival:
         source, headers = self.sources[message.topic], cast(Headers, message.headers or ())
-        record = Record(message.key, message.value, headers, int((message.timestamp or 0) * 1000))
+        record = Record(message.key, message.value, headers, message.milliseconds)
         event = self._readers[message.topic].read(record, source)
         if event is SKIP:
             metrics.SKIPPED.labels(source).inc()

@@ -39,6 +39,10 @@ class Fetched(Message):
         seconds = max(milliseconds, 0) / 1000
         super().__init__(*partition, offset, seconds, 0, headers, key, value, None, 0, 0, partition)
 
+    @property
+    def milliseconds(self) -> int:
+        return round(self.timestamp * 1000)
+
 
 class Entry(NamedTuple):
     offset: int

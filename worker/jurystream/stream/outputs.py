@@ -7,6 +7,7 @@ from jurystream.messages import Verdict
 from jurystream.settings import Settings
 from jurystream.stream.arrivals import Arrival
 from jurystream.stream.dead_letters import LARGEST_VALUE, dead_letter
+from jurystream.stream.last_word import HEADER
 from jurystream.stream.writer import Record
 
 
@@ -50,16 +51,17 @@ class Outputs:
     def pack(self, answer: Answer, too_large: Mapping[str, int]) -> tuple[Answer, list[Record]]:
         """The answer as it goes out, and its records: each below its topic's size, if it can be made so."""
         arrival, verdict, cause = answer
-        key, headers, records = (arrival.key or "").encode(), arrival.headers, []
+        key, records = (arrival.key or "").encode(), []
+        headers = [*arrival.headers, (HEADER, arrival.origin.encode())]
         if verdict:
             records.append(label := Record(self.labels, key, verdict.label_json().encode(), headers))
             if verdict.meta and label.size >= too_large.get(self.labels, label.size + 1):
                 bare = verdict.model_copy(update={"meta": {}})
                 cut = f"its label has {label.size} bytes, too many for its topic, and went without meta"
                 return self.pack(Answer(arrival, bare, cause or cut), too_large)
-            if verdict.distribution:
-                value = verdict.distribution.model_dump_json().encode()
-                records.append(Record(self.distributions, key, value, headers))
+            # With no score it is a tombstone, or the distribution of an earlier text would stand.
+            spread = verdict.distribution.model_dump_json().encode() if verdict.distribution else None
+            records.append(Record(self.distributions, key, spread, headers))
         elif key:
             records += (Record(topic, key, None, headers) for topic in (self.labels, self.distributions))
         if cause is not None:

@@ -17,8 +17,10 @@ from jurystream.messages import Label, Post
 from jurystream.servers.stack import Stack
 from jurystream.settings import Settings
 from jurystream.stream.clients import create_topics, reader
+from jurystream.stream.last_word import LastWords, Origin
 
 REMEMBERED = 20_000_000  # characters of recent posts, in which to mark the evidence
+REMEMBERED_KEYS = 200_000
 REGISTRY_PAUSE = 30  # seconds without text, after the schema registry failed to answer
 
 
@@ -58,12 +60,14 @@ class RecentPosts:
 
 
 def _follow(labels: Consumer, stack: Stack) -> Iterator[Message]:
+    """Without the records that a newer one on the same post has overtaken."""
+    last_words = LastWords(REMEMBERED_KEYS)
     while True:
         if (message := labels.poll(0.3)) is None:
             stack.check()
         elif error := message.error():
             print(f"Kafka: {error.str()}", file=sys.stderr)
-        else:
+        elif last_words.accept(message.key(), Origin.of(message.headers())):
             yield message
 
 
