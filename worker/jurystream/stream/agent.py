@@ -3,22 +3,24 @@
 import asyncio
 import logging
 import time
-from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Coroutine, Mapping, Sequence
-from typing import Any, TypeVar, cast
+from collections import Counter, deque
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from typing import cast
 
 from faust import Stream
 from faust.types import StreamT
 
-from jurystream.backends.triton import LONG_TEXT
 from jurystream.logs import fields
+from jurystream.messages import Post, Verdict
 from jurystream.settings import Settings
 from jurystream.stream import metrics
 from jurystream.stream.arrivals import Arrival, Decoder
 from jurystream.stream.batches import Fetched
 from jurystream.stream.consumer import Delivery
+from jurystream.stream.lanes import Lane, Outcome
 from jurystream.stream.ledger import Ledger
-from jurystream.stream.outputs import Answer, Outputs, answer
+from jurystream.stream.order import Order, Turn
+from jurystream.stream.outputs import Answer, Outputs
 from jurystream.stream.publisher import Publisher
 from jurystream.stream.retrying import RetryingModerator
 from jurystream.stream.writer import Record
@@ -26,7 +28,6 @@ from jurystream.stream.writer import Record
 BATCH_CHARACTERS = 64_000
 BATCH_BYTES = 500_000
 
-Result = TypeVar("Result")
 log = logging.getLogger(__name__)
 
 
@@ -50,33 +51,34 @@ class Inbox:
 
 
 class Agent:
-    """Batches overlap, topics take turns, and long posts have a lane of their own.
+    """Batches overlap, topics take turns, and slow posts have lanes of their own.
 
-    Records about one post stay in order.
+    1. A record takes its turn behind the earlier ones about the same post.
+    2. It is judged in a batch, in lanes, or both.
+    3. Once it is that post's first, its outputs go in a transaction, which the broker refuses if the
+       partitions have a new owner.
+    4. Only then may its offset be committed.
     """
 
     def __init__(
         self,
         settings: Settings,
         ledger: Ledger,
+        decoder: Decoder,
         judge: RetryingModerator,
+        lanes: Sequence[Lane],
         publisher: Publisher,
         fail: Callable[[BaseException], None],
     ) -> None:
-        self.ledger, self.judge, self.publisher, self.fail = ledger, judge, publisher, fail
-        self.decoder, self.outputs, self.batch_size = (
-            Decoder(settings),
-            Outputs(settings),
-            settings.batch_size,
-        )
-        self.tasks: set[asyncio.Task[Any]] = set()
+        self.ledger, self.decoder, self.judge, self.lanes = ledger, decoder, judge, lanes
+        self.publisher, self.fail = publisher, fail
+        self.outputs, self.batch_size = Outputs(settings), settings.batch_size
+        self.tasks: set[asyncio.Future[None]] = set()
         self.accepting = True
         self.last_batch = 0.0
         self._inboxes = {topic: Inbox() for topic in settings.input_topics}
-        # Each lane serves in the order of asking, and each topic asks for one place at a time.
-        self._quick_lane, self._slow_lane = asyncio.Semaphore(settings.in_flight), asyncio.Lock()
-        self._slow_queues: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._latest: dict[str | None, tuple[asyncio.Task[None], bool]] = {}  # by key: its task, and if slow
+        self._batches = asyncio.Semaphore(settings.in_flight)  # each topic asks for one place at a time
+        self._order = Order()
 
     async def moderate(self, stream: StreamT) -> None:
         try:
@@ -93,6 +95,7 @@ class Agent:
             inbox.records.clear()
         for task in self.tasks:
             task.cancel()
+        self._order = Order()
 
     async def _receive(self, stream: Stream) -> None:
         async for event in stream.noack().events():
@@ -106,75 +109,66 @@ class Agent:
         while True:
             records = await inbox.take(self.batch_size)
             self.last_batch = time.monotonic()
-            arrivals = zip(records, await self.decoder.decode(records), strict=True)
-            await self._dispatch(
-                [a._replace(post=None, fault=r.fault) if r.fault else a for r, a in arrivals]
-            )
+            await self.dispatch(await self.decoder.decode(records))
 
-    async def _dispatch(self, arrivals: list[Arrival]) -> None:
-        quick: list[Arrival] = []
-        characters = 0
-        for arrival in arrivals:
-            length = len(arrival.post.text) if arrival.post else 0
-            slow = length > LONG_TEXT or self._latest.get(arrival.key, (None, False))[1]
-            if characters > BATCH_CHARACTERS or (slow and any(arrival.id == other.id for other in quick)):
-                await self._launch(quick, slow=False)
-                quick, characters = [], 0
-            if slow:
-                await self._launch([arrival], slow=True)
-            else:
-                quick.append(arrival)
-                characters += length
-        if quick:
-            await self._launch(quick, slow=False)
+    async def dispatch(self, arrivals: Iterable[Arrival]) -> None:
+        """Returns once all are under way."""
+        await self._unless_stopping()
+        order, characters = self._order, 0
+        batches: list[list[Turn]] = [[]]
+        for turn in [order.enter(arrival) for arrival in arrivals if self.ledger.owes(arrival.message)]:
+            if (post := turn.arrival.post) and self._enters_a_lane(turn, post, None):
+                continue
+            if characters > BATCH_CHARACTERS:
+                batches.append([])
+                characters = 0
+            batches[-1].append(turn)
+            characters += len(post.text) if post else 0
+        for batch in filter(None, batches):
+            await self._batches.acquire()  # waiting here lets the next batch grow
+            await self._unless_stopping()
+            judging = self._start(self._judge(batch if order is self._order else []))
+            judging.add_done_callback(lambda _: self._batches.release())
 
-    async def _launch(self, batch: list[Arrival], slow: bool) -> None:
-        if not slow:  # waiting here lets the next batch grow
-            await self._quick_lane.acquire()
+    async def _unless_stopping(self) -> None:
         if not self.accepting:
             await asyncio.Future()
-        batch = [arrival for arrival in batch if self.ledger.owes(arrival.message)]
-        judging = self._start(self._judge_slowly(batch) if slow and batch else self._judge(batch))
-        if not slow:
-            judging.add_done_callback(lambda _: self._quick_lane.release())
-        keys = {arrival.key for arrival in batch} - {None}
-        task = self._start(self._answer(judging, {self._latest[k][0] for k in keys if k in self._latest}))
-        self._latest |= dict.fromkeys(keys, (task, slow))
 
-        def forget(_: object) -> None:
-            for key in keys:
-                if key in self._latest and self._latest[key][0] is task:
-                    del self._latest[key]
-
-        task.add_done_callback(forget)
-
-    def _start(self, work: Coroutine[Any, Any, Result]) -> asyncio.Task[Result]:
-        def finished(task: asyncio.Task[Result]) -> None:
+    def _start(self, work: Awaitable[None]) -> asyncio.Future[None]:
+        def finished(task: asyncio.Future[None]) -> None:
             self.tasks.discard(task)
             if not task.cancelled() and (error := task.exception()):
                 self.fail(error)
 
-        self.tasks.add(task := asyncio.create_task(work))
+        self.tasks.add(task := asyncio.ensure_future(work))
         task.add_done_callback(finished)
         return task
 
-    async def _judge(self, batch: list[Arrival]) -> list[Answer]:
-        judged = iter(await self.judge([(arrival.post, arrival.source) for arrival in batch if arrival.post]))
-        return [answer(arrival, next(judged) if arrival.post else arrival.fault) for arrival in batch]
+    async def _judge(self, batch: list[Turn]) -> None:
+        entries = [(turn.arrival.post, turn.arrival.source) for turn in batch if turn.arrival.post]
+        outcomes, ready = iter(await self.judge(entries)), []
+        for turn in batch:
+            post = turn.arrival.post
+            outcome = next(outcomes) if post else turn.arrival.fault
+            if not (post and isinstance(outcome, Verdict) and self._enters_a_lane(turn, post, outcome)):
+                ready += self._order.finish(turn, outcome)
+        self._publish(ready)
 
-    async def _judge_slowly(self, batch: list[Arrival]) -> list[Answer]:
-        async with self._slow_queues[batch[0].source], self._slow_lane:
-            return await self._judge(batch)
+    def _enters_a_lane(self, turn: Turn, post: Post, verdict: Verdict | None) -> bool:
+        for number, lane in enumerate(self.lanes):
+            if lane.wants(post, verdict):
+                self._start(self._follow(self.lanes[number:], turn, post, verdict))
+                return True
+        return False
 
-    async def _answer(self, judging: asyncio.Task[list[Answer]], earlier: set[asyncio.Task[None]]) -> None:
-        # 1. Judge the posts.
-        answers = await judging
+    async def _follow(self, lanes: Sequence[Lane], turn: Turn, post: Post, verdict: Verdict | None) -> None:
+        outcome: Outcome = await lanes[0].take(post, turn.arrival.source, verdict)
+        for lane in lanes[1:]:
+            if isinstance(outcome, Verdict) and lane.wants(post, outcome):
+                outcome = await lane.take(post, turn.arrival.source, outcome)
+        self._publish(self._order.finish(turn, outcome))
 
-        # 2. Let earlier records about the same posts go first.
-        if earlier:
-            await asyncio.wait(earlier)
-
-        # 3. Publish in a transaction, which the broker refuses once the partitions have a new owner.
+    def _publish(self, answers: list[Answer]) -> None:
         packed: list[tuple[Answer, list[Record]]] = []
 
         def pack(too_large: Mapping[str, int]) -> list[Record]:
@@ -183,19 +177,22 @@ class Agent:
             )
             return [record for _, records in packed for record in records]
 
-        if answers:
-            await self.publisher.publish(pack)
+        def settle() -> None:
+            for published, _ in packed:
+                self.ledger.settle(published.arrival.message)
+            _report([published for published, _ in packed])
 
-        # 4. Only now may the offsets be committed.
-        for published, _ in packed:
-            self.ledger.settle(published.arrival.message)
-        _report([published for published, _ in packed])
+        if answers:
+            self._start(self.publisher.publish(pack, settle))
 
 
 def _report(answers: Sequence[Answer]) -> None:
     now = time.time()
-    for (message, source, *_), _, cause in answers:
+    for published in answers:
+        message, source, cause = published.arrival.message, published.arrival.source, published.cause
         metrics.LATENCY.observe(max(0, now - (message.timestamp or now)))
+        if published.stale:
+            metrics.STALE.labels(source).inc()
         if cause is not None:
             metrics.DEAD_LETTERS.labels(source).inc()
             place = {"topic": message.topic, "partition": message.partition, "offset": message.offset}

@@ -83,4 +83,6 @@ class Decoder:
         event = self._readers[message.topic].read(record, source)
         if event is SKIP:
             metrics.SKIPPED.labels(source).inc()
+        if message.fault:
+            event = event._replace(post=None, fault=message.fault)
         return Arrival(message, source, *event, trace_headers(headers) if headers else ())

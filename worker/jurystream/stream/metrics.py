@@ -14,6 +14,9 @@ DEAD_LETTERS = Counter("jurystream_dead_letters", "Dead letters published.", ["s
 SKIPPED = Counter(
     "jurystream_skipped_records", "Records that a mapping skipped, and updates without text.", ["source"]
 )
+STALE = Counter(
+    "jurystream_stale_records", "Records older than one that was answered on the same post.", ["source"]
+)
 EXPIRED = Counter(
     "jurystream_expired_records", "Offsets that the broker deleted before they were answered.", ["source"]
 )
@@ -31,5 +34,5 @@ OWED = Gauge("jurystream_owed_records", "Records fetched and not yet answered.")
 def start_counting(sources: Iterable[Source]) -> None:
     """Prometheus sees no increase in a counter that first appears with a count."""
     for source in sources:
-        for counter in (RECORDS, DEAD_LETTERS, SKIPPED, EXPIRED):
+        for counter in (RECORDS, DEAD_LETTERS, SKIPPED, STALE, EXPIRED):
             counter.labels(source)

@@ -7,7 +7,7 @@ from jurystream.messages import Verdict
 from jurystream.settings import Settings
 from jurystream.stream.arrivals import Arrival
 from jurystream.stream.dead_letters import LARGEST_VALUE, dead_letter
-from jurystream.stream.last_word import HEADER
+from jurystream.stream.last_word import HEADER, Origin
 from jurystream.stream.writer import Record
 
 
@@ -17,6 +17,11 @@ class Answer(NamedTuple):
     arrival: Arrival
     verdict: Verdict | None = None
     cause: str | None = None
+    origin: Origin | None = None  # once it is known to be the last word on its post
+
+    @property
+    def stale(self) -> bool:
+        return self.arrival.id is not None and self.origin is None
 
 
 def answer(arrival: Arrival, outcome: Verdict | str | None) -> Answer:
@@ -50,19 +55,19 @@ class Outputs:
 
     def pack(self, answer: Answer, too_large: Mapping[str, int]) -> tuple[Answer, list[Record]]:
         """The answer as it goes out, and its records: each below its topic's size, if it can be made so."""
-        arrival, verdict, cause = answer
+        arrival, verdict, cause, origin = answer
         key, records = (arrival.key or "").encode(), []
-        headers = [*arrival.headers, (HEADER, arrival.origin.encode())]
+        headers = [*arrival.headers, (HEADER, origin and origin.encode())]
         if verdict:
             records.append(label := Record(self.labels, key, verdict.label_json().encode(), headers))
             if verdict.meta and label.size >= too_large.get(self.labels, label.size + 1):
                 bare = verdict.model_copy(update={"meta": {}})
                 cut = f"its label has {label.size} bytes, too many for its topic, and went without meta"
-                return self.pack(Answer(arrival, bare, cause or cut), too_large)
+                return self.pack(Answer(arrival, bare, cause or cut, origin), too_large)
             # With no score it is a tombstone, or the distribution of an earlier text would stand.
             spread = verdict.distribution.model_dump_json().encode() if verdict.distribution else None
             records.append(Record(self.distributions, key, spread, headers))
-        elif key:
+        elif origin:
             records += (Record(topic, key, None, headers) for topic in (self.labels, self.distributions))
         if cause is not None:
             records.append(self._dead_letter(arrival, cause, too_large.get(self.dead_letters)))

@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 
 class Parcel(NamedTuple):
     pack: Pack
+    settle: Callable[[], None]
     committed: asyncio.Future[None]
 
 
@@ -41,10 +42,11 @@ class Publisher:
         self._learnt = 0.0
         self._whole_until = 0.0  # cutting did not help, so records wait whole for the limit to be raised
 
-    async def publish(self, pack: Pack) -> None:
-        self._waiting.append(parcel := Parcel(pack, asyncio.get_running_loop().create_future()))
+    def publish(self, pack: Pack, settle: Callable[[], None]) -> asyncio.Future[None]:
+        """Records go in the order of these calls, unless the result is cancelled first."""
+        self._waiting.append(parcel := Parcel(pack, settle, asyncio.get_running_loop().create_future()))
         self._work.set()
-        await parcel.committed
+        return parcel.committed
 
     async def run(self) -> NoReturn:
         while True:
@@ -74,6 +76,7 @@ class Publisher:
             return
         self._recovered()
         for parcel in parcels:
+            parcel.settle()
             if not parcel.committed.done():
                 parcel.committed.set_result(None)
 

@@ -17,10 +17,12 @@ from jurystream.moderation.language import warm_up
 from jurystream.settings import Settings
 from jurystream.stream import metrics
 from jurystream.stream.agent import Agent
+from jurystream.stream.arrivals import Decoder
 from jurystream.stream.clients import BrokerAwayError, BrokerError, connect_admin, create_topics
 from jurystream.stream.consumer import LedgerConsumer, new_app
 from jurystream.stream.health import Health, Running
 from jurystream.stream.lag import Lag
+from jurystream.stream.lanes import lanes
 from jurystream.stream.models import ModelChecks
 from jurystream.stream.publisher import Publisher
 from jurystream.stream.retrying import RetryingModerator
@@ -79,7 +81,7 @@ class Worker:
         publishing = asyncio.create_task(publisher.run())  # it outlasts this task, for the last batches
         publishing.add_done_callback(self._work_ended)
         held.callback(publishing.cancel)
-        agent = Agent(settings, consumer.ledger, judge, publisher, self.fail)
+        agent = Agent(settings, consumer.ledger, Decoder(settings), judge, lanes(judge), publisher, self.fail)
         consumer.on_revoked = agent.drop_work
         app.agent(app.topic(*settings.input_topics, allow_empty=True), name="moderate")(agent.moderate)
         models = ModelChecks(triton, judge.moderator.models, settings.model_timeout)
