@@ -21,7 +21,7 @@ LAYERS = [
     "datasets",
     "events",
     "stream api",
-    "servers",
+    "servers console",
     "evaluation",
     "jurystream_training",
     "cli",

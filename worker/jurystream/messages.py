@@ -5,7 +5,15 @@ import json
 import re
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import (
+    AwareDatetime,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from jurystream.errors import JurystreamError, describe
 
@@ -15,6 +23,7 @@ MAX_META_BYTES = 16_384
 MAX_META_DEPTH = 32
 MAX_PANEL = 100
 DEFAULT_PANEL = 5
+OTHER_RULE = "other"  # the reason for a removal that is no abuse, such as spam
 PICTURE_FIELDS = ("image", "image_url")
 
 SURROGATE = re.compile("[\ud800-\udfff]")
@@ -253,3 +262,36 @@ class DeadLetter(Output):
     key: str | None = Field(description="The record's key, in base64.")
     value: str | None = Field(description="The record's bytes, in base64.")
     truncated: bool = Field(description="Key or value was cut to fit. The input topic has the whole record.")
+
+
+class Decision(Output):
+    """What a moderator made of a post. Its key is source:id, and the last one for a revision stands."""
+
+    model_config = ConfigDict(json_schema_serialization_defaults_required=False)
+
+    decision_id: Identifier = Field(description="No two decisions share one.")
+    id: Identifier
+    source: Source
+    revision: int = Field(0, ge=0, lt=2**63)
+    decision: Literal["keep", "remove", "undo"] = Field(description="undo: the post is undecided again.")
+    reasons: list[Annotated[str, Field(pattern=r"^[a-z][a-z0-9_-]{0,63}$")]] = Field(
+        [], max_length=16, description="Why it was removed: questions such as sexism, or other."
+    )
+    statement: str | None = Field(None, max_length=2000, description="For a removal: the reason in words.")
+    moderator: Identifier
+    decided_at: AwareDatetime
+    action: Action | None = Field(None, description="The label's. allow: it was not flagged automatically.")
+    sample_chance: float = Field(1, gt=0, le=1, description="The chance that such a post was shown.")
+    lang: str | None = Field(None, max_length=64)
+    score: float | None = Field(None, ge=0, le=1)
+    action_model: str | None = Field(None, max_length=256)
+
+    @model_validator(mode="after")
+    def _removal_has_reason(self) -> Self:
+        if bool(self.reasons) != (self.decision == "remove"):
+            raise ValueError("a removal names its reasons, and no other decision has any")
+        return self
+
+    @property
+    def key(self) -> str:
+        return f"{self.source}:{self.id}"

@@ -4,7 +4,7 @@ import json
 import sys
 from pathlib import Path
 
-from jurystream.messages import DeadLetter, Distribution, Label, Post
+from jurystream.messages import DeadLetter, Decision, Distribution, Label, Post
 
 
 def schemas() -> dict[str, str]:
@@ -13,7 +13,8 @@ def schemas() -> dict[str, str]:
         if name not in found["post"]["required"] and "anyOf" not in field:  # null stands for absent
             notes = {key: field.pop(key) for key in ("title", "description", "default") if key in field}
             found["post"]["properties"][name] = {"anyOf": [field, {"type": "null"}], **notes}
-    for name, message in (("label", Label), ("distribution", Distribution), ("dead-letter", DeadLetter)):
+    outputs = ("label", Label), ("distribution", Distribution), ("dead-letter", DeadLetter)
+    for name, message in (*outputs, ("decision", Decision)):
         found[name] = message.model_json_schema(mode="serialization")
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     return {f"{name}.json": json.dumps(dialect | schema, indent=2) + "\n" for name, schema in found.items()}

@@ -11,6 +11,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from jurystream.errors import describe
 from jurystream.settings.api import ApiSettings
+from jurystream.settings.console import ConsoleSettings
 from jurystream.settings.events import EventSettings
 from jurystream.settings.judging import JudgingSettings
 from jurystream.settings.kafka import KafkaSettings
@@ -24,7 +25,9 @@ PREFIX = "JURYSTREAM_"
 SERVICE_LINK = re.compile(rf"{PREFIX}(\w*SERVICE_(HOST|PORT)|\w*PORT_\d+_(TCP|UDP)|\w*PORT=(tcp|udp)://)")
 
 
-class Settings(BaseSettings, ApiSettings, ServingSettings, EventSettings, KafkaSettings, JudgingSettings):
+class Settings(
+    BaseSettings, ApiSettings, ConsoleSettings, ServingSettings, EventSettings, KafkaSettings, JudgingSettings
+):
     model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, frozen=True, extra="forbid")
 
     @classmethod
