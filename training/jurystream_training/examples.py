@@ -53,13 +53,20 @@ def showings(item: Item, sources: Mapping[str, Showings]) -> float:
     )
 
 
+def _weighed(target: Target, item: Item) -> Target:
+    """By the root, or a few sampled posts would steer the encoder. Calibration takes the whole weight."""
+    return target if item.weight == 1 else target._replace(weight=target.weight * item.weight**0.5)
+
+
 def examples_of(
     items: Iterable[Item], tasks: Mapping[str, Task], recipe: Recipe, fit: Fit
 ) -> Iterator[Example]:
     """The rows that at least one of these stages learns from."""
     questions = further_questions(name for name, task in tasks.items() if task.anywhere)
     for item in items:
-        targets = {name: target for name, task in tasks.items() if (target := task.target(item))}
+        targets = {
+            name: _weighed(target, item) for name, task in tasks.items() if (target := task.target(item))
+        }
         shares = [item.share, *(share_for(item, question) for question in questions)]
         known = [share for share in shares if share is not None]
         if targets and known and (text := encoder_text(item, recipe.emoji_language)):

@@ -25,7 +25,7 @@ def with_gate(manifest: Manifest, encoder: str, gate: Unsure) -> Manifest:
 
 def _error(voted: Sequence[HeldOut], manifest: Manifest) -> float:
     """Squared, since a log loss would pay for telling two clearly harmless scores apart."""
-    return sum(float(np.nansum((held.scores(manifest) - held.shares) ** 2)) for held in voted)
+    return sum(float(np.nansum(held.weights * (held.scores(manifest) - held.shares) ** 2)) for held in voted)
 
 
 def fit_weight(voted: Sequence[HeldOut], encoder: str, manifest: Manifest) -> Manifest:

@@ -129,6 +129,10 @@ class HeldOut:
         return np.array([share_for(item, question) for item in self.items], float)
 
     @property
+    def weights(self) -> np.ndarray:
+        return np.array([item.weight for item in self.items])
+
+    @property
     def langs(self) -> np.ndarray:
         return np.array([item.post.lang for item in self.items])
 

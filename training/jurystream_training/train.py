@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from jurystream.datasets.decisions import NO_RECALL
 from jurystream.datasets.disk_list import DiskList
 from jurystream.model.bundle import Bundle
 from jurystream.model.manifest import SCREEN, SEXISM, Encoder, Manifest, Unsure
@@ -44,6 +45,8 @@ def train(
 ) -> Bundle:
     unlabelled = DiskList(unlabelled)
     _check(recipe, items, unlabelled, out)
+    if items and all(item.flagged for item in items):
+        print(NO_RECALL, file=sys.stderr)
     parts = split(recipe, items, unlabelled, folders)
     work.mkdir(parents=True, exist_ok=True)
     out.mkdir(parents=True, exist_ok=True)
@@ -142,7 +145,8 @@ def _fit_deciding(recipe: Recipe, held: HeldOut) -> Manifest:
     for question in (SEXISM, *attributes_of(held.bundle)):
         if (rows := ~np.isnan(shares := held.shares_for(question))).any():
             scores = partial(held.part(rows).scores, question=question)
-            manifest = calibrate(manifest, VOTES if question == SEXISM else question, scores, shares[rows])
+            stage = VOTES if question == SEXISM else question
+            manifest = calibrate(manifest, stage, scores, shares[rows], held.weights[rows])
     manifest = fit_thresholds(held, manifest, recipe.goals)
     for encoder in free:
         manifest = gates.fit_gate(held, encoder, manifest, recipe.goals)

@@ -47,10 +47,14 @@ def _deciding(held: HeldOut, manifest: Manifest) -> Figures:
         own: Figures = {}
         if (voted := ~np.isnan(shares)).any():
             scores, actions, shares = decided.scores[question][voted], decided.actions[voted], shares[voted]
-            own["area_under_curve"] = moderation.area_under_curve(scores, shares)
-            own["calibration_error"] = moderation.calibration(scores, shares)["error"]
+            weights = held.weights[voted]
+            own["area_under_curve"] = moderation.area_under_curve(scores, shares, weights)
+            own["calibration_error"] = moderation.calibration(scores, shares, weights)["error"]
             for name, action in (("review", REVIEW), ("hold", HOLD)):
-                own |= {f"{name}.{key}": x for key, x in moderation.catch(actions >= action, shares).items()}
+                caught = moderation.catch(actions >= action, shares, weights)
+                if all(item.flagged for item in held.part(voted).items):
+                    caught["recall"] = None
+                own |= {f"{name}.{key}": x for key, x in caught.items()}
         for lang in sorted(set(held.langs[held.ordinary])) if question in manifest.actions.questions else ():
             rows = held.ordinary & (held.langs == lang)
             own[f"{ORDINARY}.{lang}.flagged"] = (decided.actions[rows] > 0).mean()

@@ -14,6 +14,7 @@ from typing import Any, Literal, TextIO
 
 from jurystream.errors import FileError
 from jurystream.messages import MAX_RECORD_BYTES, MalformedPostError, parse_json
+from jurystream.model.manifest import SEXISM
 
 FileType = Literal["table", "json", "text"]
 Row = tuple[str, dict[str, Any]]  # where it stands, and its fields under lower-case names
@@ -47,6 +48,7 @@ class Layout:
     votes_column: tuple[str, ...] = ()
     yes: tuple[str, ...] = ()  # the user's own words for a vote
     no: tuple[str, ...] = ()
+    question: str = SEXISM  # that a moderator's decision is read as a vote on
 
     @property
     def text_columns(self) -> tuple[str, ...]:

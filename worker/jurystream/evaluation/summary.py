@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from jurystream.datasets.decisions import NO_RECALL, was_flagged
 from jurystream.evaluation import moderation
 from jurystream.messages import ACTIONS, Verdict
 from jurystream.model.manifest import SCREEN, SEXISM
@@ -62,7 +63,7 @@ def summarise(items: Sequence[Item], verdicts: Sequence[Verdict], question: str 
     }
     if not scheme.decides:
         summary |= scheme.report(items, answers_of(items, verdicts))
-    # Votes, score, action and language as numbers, with NaN for none: all that is kept of a post in memory.
+    # All that is kept of a post in memory: these as numbers, with NaN for none.
     langs: dict[str | None, int] = {}
     rows = (
         (
@@ -70,33 +71,43 @@ def summarise(items: Sequence[Item], verdicts: Sequence[Verdict], question: str 
             score_for(v, question),
             action_for(v, question),
             langs.setdefault(v.model and v.lang, len(langs)),
+            item.weight,
+            was_flagged(item, v),
         )
         for item, v in zip(items, verdicts, strict=True)
     )
-    table = np.fromiter(rows, (float, 4), len(items))
+    table = np.fromiter(rows, (float, 6), len(items))
     summary |= _actions(table)
     summary["languages"] = {
-        lang: {"posts": len(own), "flagged": float((own[:, 2] > 0).mean()), **_actions(own)}
+        lang: {"posts": len(own), "flagged": float(np.average(own[:, 2] > 0, weights=own[:, 4]))}
+        | _actions(own)
         for lang, own in ((lang, table[table[:, 3] == code]) for lang, code in langs.items() if lang)
     }
-    shares, scores = table[~np.isnan(table[:, :2]).any(1), :2].T
+    shares, scores, _, _, weights, shown_flagged = table[~np.isnan(table[:, :2]).any(1)].T
     if len(scores):
-        summary["calibration"] = moderation.calibration(scores, shares)
-        summary["thresholds"] = moderation.trade_off(scores, shares)
+        summary["calibration"] = moderation.calibration(scores, shares, weights)
+        if shown_flagged.all():
+            summary["warning"] = NO_RECALL
+        else:
+            summary["thresholds"] = moderation.trade_off(scores, shares, weights)
     return summary
 
 
 def _actions(table: np.ndarray) -> dict[str, Any]:
-    shares, scores, actions, _ = table[~np.isnan(table[:, 0])].T
+    shares, scores, actions, _, weights, shown_flagged = table[~np.isnan(table[:, 0])].T
     if np.isnan(scores).all():
         return {}
     flagged = actions >= ACTIONS.index("review")
-    return {
-        "review_or_hold": moderation.catch(flagged, shares)
-        | {"macro_f1": moderation.macro_f1(flagged, shares)},
-        "hold": moderation.catch(actions == ACTIONS.index("hold"), shares),
-        "area_under_curve": moderation.area_under_curve(scores, shares),
+    found: dict[str, Any] = {
+        "review_or_hold": moderation.catch(flagged, shares, weights)
+        | {"macro_f1": moderation.macro_f1(flagged, shares, weights)},
+        "hold": moderation.catch(actions == ACTIONS.index("hold"), shares, weights),
+        "area_under_curve": moderation.area_under_curve(scores, shares, weights),
     }
+    if shown_flagged.all():
+        found["review_or_hold"]["recall"] = found["review_or_hold"]["macro_f1"] = None
+        found["hold"]["recall"] = None
+    return found
 
 
 def _gates(

@@ -5,9 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
+from jurystream.datasets.decisions import was_flagged
 from jurystream.evaluation.direct import in_batches
 from jurystream.moderation.moderator import Moderator
 from jurystream.moderation.policy import HOLD, REVIEW, Limits, Policy
@@ -21,12 +23,17 @@ ALWAYS = STEPS + 1  # the step of a post that another question flags
 
 @dataclass
 class Tally:
-    """Posts by language, and by the highest review threshold at which they are flagged."""
+    """Posts by language, and by the highest review threshold at which they are flagged.
+
+    A sampled post counts for as many as it stands for.
+    """
 
     statuses: Counter[str] = field(default_factory=Counter)
     unread: int = 0  # flagged without a score
     posts: dict[str, Counter[int]] = field(default_factory=lambda: defaultdict(Counter))
     voted: dict[str, Counter[int]] = field(default_factory=lambda: defaultdict(Counter))  # yes, by most
+    heaviest: float = 1  # the most that one post counts for
+    allowed: Counter[bool] = field(default_factory=Counter)  # posts that weren't flagged, by having a vote
 
 
 def tally(settings: JudgingSettings, items: Iterable[Item], question: str) -> Tally:
@@ -42,13 +49,16 @@ def tally(settings: JudgingSettings, items: Iterable[Item], question: str) -> Ta
         for batch in in_batches(items, settings.batch_size):
             verdicts = moderator.judge((item.post, item.source) for item in batch)
             for index, (item, verdict) in enumerate(zip(batch, verdicts, strict=True)):
-                found.statuses[verdict.status] += 1
+                weight: Any = item.weight  # a Counter takes fractions too
+                found.heaviest = max(found.heaviest, weight)
+                found.statuses[verdict.status] += weight
+                found.allowed[item.share is not None] += not was_flagged(item, verdict)
                 if verdict.score is None or not verdict.lang:
-                    found.unread += verdict.action != "allow"
+                    found.unread += weight * (verdict.action != "allow")
                     continue
-                found.posts[verdict.lang][steps[index]] += 1
+                found.posts[verdict.lang][steps[index]] += weight
                 if (item.share or 0) > 0.5:
-                    found.voted[verdict.lang][steps[index]] += 1
+                    found.voted[verdict.lang][steps[index]] += weight
     return found
 
 

@@ -25,6 +25,8 @@ class Item:
     soft: Spread = field(default_factory=dict)
     share: float | None = None  # of the panel that called the post sexist
     origin: str = ""  # its data set, where a recipe mixes several
+    weight: float = 1.0  # the posts that it stands for: one over the chance that it was sampled
+    flagged: bool | None = None  # when a moderator saw it, if its file says
 
 
 class Target(NamedTuple):

@@ -4,6 +4,7 @@ from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterable
 
+from jurystream.datasets.decisions import NO_RECALL
 from jurystream.datasets.read import load_items, stream_items
 from jurystream.errors import FileError, JurystreamError
 from jurystream.evaluation import thresholds
@@ -32,6 +33,13 @@ def run(args: Namespace, settings: Settings) -> None:
         found = thresholds.tally(stack.settings, items, question)
     if not (found.voted if args.recall else found.posts):
         raise JurystreamError(f"{args.file} has no post that could be scored")
+    if found.voted and not found.allowed[True]:
+        if args.recall or not found.allowed.total():
+            raise JurystreamError(f"{NO_RECALL}. For a budget, a day's posts without votes will do")
+        _say(NO_RECALL)
+        found.voted.clear()
+    if found.heaviest > 1:
+        _say(f"A sampled post counts for up to {found.heaviest:.0f}, so these numbers are estimates")
     steps = _for_recall(found, args.recall) if args.recall else _for_budget(found, args.budget)
 
     review, hold = dict(settings.review_from), dict(settings.hold_from)
@@ -51,9 +59,9 @@ def run(args: Namespace, settings: Settings) -> None:
         )
         review[key], hold[key] = step / STEPS, thresholds.hold_step(counts, step, usual) / STEPS
         posts, yes = found.posts[lang], found.voted[lang]
-        note = f"{lang}: {flagged_from(posts, step)} of {posts.total()} posts are flagged"
+        note = f"{lang}: {flagged_from(posts, step):.0f} of {posts.total():.0f} posts are flagged"
         if voted := yes.total():
-            note += f", with a recall of {flagged_from(yes, step) / voted:.0%} on the {voted} voted yes"
+            note += f", with a recall of {flagged_from(yes, step) / voted:.0%} on the {voted:.0f} voted yes"
         if posts:
             _say(note)
     if settings.act_on != USUALLY:
@@ -83,26 +91,26 @@ def _for_budget(found: Tally, budget: float) -> dict[str, int]:
     total, unsupported = found.statuses.total(), found.unread
     if (room := budget * total - unsupported) < 0:
         raise JurystreamError(
-            f"{unsupported} of {total} posts go to review for their language alone, "
+            f"{unsupported:.0f} of {total:.0f} posts go to review for their language alone, "
             "which is more than the budget"
         )
     counts = sum(found.posts.values(), Counter[int]())
     if counts[ALWAYS] > room:
         _say(
-            f"{counts[ALWAYS]} of {total} posts are flagged for another question of ACT_ON, which alone "
-            "exceeds the budget. They stay flagged, and these thresholds flag nothing else"
+            f"{counts[ALWAYS]:.0f} of {total:.0f} posts are flagged for another question of ACT_ON, which "
+            "alone exceeds the budget. They stay flagged, and these thresholds flag nothing else"
         )
     if total < (needed := math.ceil(FLAGGED_NEEDED / budget)):
-        _say(f"{total} posts are too few to rely on: this budget needs about {needed}")
+        _say(f"{total:.0f} posts are too few to rely on: this budget needs about {needed}")
     return dict.fromkeys(found.posts, thresholds.lowest_within(counts, room))
 
 
 def _for_recall(found: Tally, recall: float) -> dict[str, int]:
-    needed = math.ceil(MISSED_NEEDED / max(1 - recall, 0.01) - 1e-9)
+    needed = math.ceil(found.heaviest * MISSED_NEEDED / max(1 - recall, 0.01) - 1e-9)
     for lang, counts in sorted(found.voted.items()):
         if counts.total() < needed:
             _say(
-                f"{lang}: {counts.total()} posts voted yes are too few to rely on: "
+                f"{lang}: {counts.total():.0f} posts voted yes are too few to rely on: "
                 f"this recall needs about {needed}"
             )
     return {lang: thresholds.highest_reaching(c, recall * c.total()) for lang, c in found.voted.items()}

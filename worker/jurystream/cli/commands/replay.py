@@ -84,6 +84,8 @@ def run(args: Namespace, settings: Settings) -> None:
     print(
         f"{len(items)} posts answered, {len(items) / seconds:.1f} a second. See {args.out}", file=sys.stderr
     )
+    if warning := summary.get("warning"):
+        print(warning, file=sys.stderr)
     for name, (score, baseline) in report.headline(summary).items():
         if score is not None:
             print(f"{name:<42}{score:.3f}" + ("" if baseline is None else f"  (baseline {baseline:.3f})"))
