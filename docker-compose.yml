@@ -1,14 +1,22 @@
-# docker compose --profile gpu up --scale worker=2      (or --profile cpu)
+# docker compose --profile gpu up --scale worker=2      (or --profile cpu; add --profile api for HTTP)
+# JURYSTREAM_BUNDLE, in your shell or in .env, names other bundles. Those beside `open` are not for commercial use.
 name: jurystream
 
-x-triton: &triton
+x-settings: &settings
+  JURYSTREAM_BUNDLE: ${JURYSTREAM_BUNDLE:-open}
+  JURYSTREAM_HOST: 0.0.0.0 # inside the compose network only
+
+x-models: &models
   build: { context: ., dockerfile: triton_repo/Dockerfile, target: triton }
-  environment:
-    JURYSTREAM_HOST: 0.0.0.0 # inside the compose network only
   shm_size: 1gb
   init: true
-  restart: unless-stopped # `serve` itself restarts a Triton whose model process has died
+  restart: unless-stopped # the command itself restarts a Triton whose model process has died
   volumes: [models:/cache]
+
+x-triton: &triton
+  <<: *models
+  environment: *settings
+  cpu_shares: 64 # a backlog gets the cores that the API leaves
   networks:
     default: { aliases: [triton] }
 
@@ -38,6 +46,9 @@ services:
   triton-gpu:
     <<: *triton
     profiles: [gpu]
+    environment:
+      <<: *settings
+      JURYSTREAM_DEVICE: cuda
     deploy:
       resources:
         reservations:
@@ -54,14 +65,29 @@ services:
     stop_grace_period: 20s
     depends_on: [kafka]
     environment:
+      <<: *settings
       JURYSTREAM_KAFKA: kafka:19092
       JURYSTREAM_TRITON: triton:8001
-      JURYSTREAM_HOST: 0.0.0.0
       JURYSTREAM_HEALTH_PORT: 9464
     healthcheck:
       test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:9464/ready')"]
       interval: 15s
       start_period: 10m
+
+  api: # with a Triton of its own. It does not start without keys
+    <<: *models
+    profiles: [api]
+    command: [api]
+    stop_grace_period: 20s
+    ports: ["127.0.0.1:8080:8080"]
+    environment:
+      <<: *settings
+      JURYSTREAM_API_KEYS: ${JURYSTREAM_API_KEYS:-}
+      JURYSTREAM_CORAL_SECRETS: ${JURYSTREAM_CORAL_SECRETS:-}
+    healthcheck:
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8080/ready')"]
+      interval: 15s
+      start_period: 30m
 
 volumes:
   topics:

@@ -17,7 +17,7 @@ groups:
         for: 2m
         labels: { severity: critical }
         annotations:
-          summary: No replica of the API is ready, so Coral publishes comments unchecked.
+          summary: No replica of the API is ready. Coral's comments are all flagged, or unchecked if none is up.
 
       - alert: JurystreamModelAway
         expr: max by (namespace, triton_model) (jurystream_model_up) == 0
@@ -107,6 +107,15 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: Most of Coral's requests are refused, so it publishes comments unchecked. Check CORAL_SECRETS.
+
+      - alert: JurystreamCoralFallbacks
+        expr: |
+          sum by (namespace, cause) (rate(jurystream_coral_fallbacks_total[5m]))
+          / on (namespace) group_left sum by (namespace) (rate(jurystream_http_requests_total{path="/coral"}[5m])) > 0.02
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: Over 2% of Coral's comments are flagged without a whole verdict. The cause is {{ $labels.cause }}.
 
       - alert: JurystreamCoralSlow
         expr: |

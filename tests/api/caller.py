@@ -3,7 +3,9 @@
 import hmac
 import json
 import socket
+import ssl
 
+import psutil
 import requests
 from pydantic import SecretStr
 
@@ -24,9 +26,13 @@ class Api(LocalApi):
         hidden = {"api_keys": list(map(SecretStr, keys)), "coral_secrets": list(map(SecretStr, secrets))}
         super().__init__(settings.but(api_port=0, log_level="debug", **hidden), folder / "api.log")
 
+    def descendant(self, word):
+        family = psutil.Process(self.process.pid).children(recursive=True)
+        return next(process for process in family if word in " ".join(process.cmdline()))
+
     def call(self, method, path, **options):
         with requests.Session() as session:
-            session.trust_env = False
+            session.trust_env, session.verify = False, str(self.settings.api_cert_file or "") or True
             return session.request(method, self.url + path, timeout=60, **options)
 
     def get(self, path, **options):
@@ -45,8 +51,12 @@ class Api(LocalApi):
         headers = {"Content-Type": "application/json", "X-Coral-Signature": signature(body, secrets)}
         return self.call("POST", "/coral", data=body, headers=headers, params=query)
 
-    def connect(self):
-        return socket.create_connection((self.host, self.port), timeout=60)
+    def connect(self, handshake=True):
+        connection = socket.create_connection((self.host, self.port), timeout=60)
+        if self.tls and handshake:
+            trusting = ssl.create_default_context(cafile=self.settings.api_cert_file)
+            return trusting.wrap_socket(connection, server_hostname=self.host)
+        return connection
 
 
 def coral_body(text):
@@ -64,6 +74,12 @@ def coral_body(text):
 
 def signature(body, secrets):
     return ",".join(f"sha256={hmac.new(secret.encode(), body, 'sha256').hexdigest()}" for secret in secrets)
+
+
+def rest(connection):
+    """All that the server says until it hangs up."""
+    with connection, connection.makefile("rb") as stream:
+        return stream.read().decode()
 
 
 def error_of(response):

@@ -9,6 +9,7 @@ def started(plain, triton, tmp_path_factory):
     if not triton.alive():
         triton.restart()
     settings = plain.but(triton=triton.address, bundle=[str(bundle.path) for bundle in triton.bundles])
+    settings = settings.but(coral_deadline=50)
     with Api(settings, tmp_path_factory.mktemp("api"), ["other", KEY], ["old", SECRET]) as server:
         yield server
 

@@ -2,30 +2,28 @@ import asyncio
 import gzip
 import json
 import socket
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 from pydantic import SecretStr
 
+from jurystream.api.aside import Aside
 from jurystream.api.guard import BULK_ROOM, COMMENT, GuardedModerator
+from jurystream.api.listening import bind
 from jurystream.api.refusal import RefusedError
-from jurystream.api.server import bind
 from jurystream.backends.triton import Triton
 from jurystream.errors import JurystreamError
 from jurystream.messages import MAX_RECORD_BYTES, Post
 from jurystream.moderation.moderator import Moderator
 from jurystream.servers.api import LocalApi
 from jurystream.settings import SettingsError
-from tests.api.caller import HARMLESS, KEY, SECRET, SEXIST, error_of
+from tests.api.caller import HARMLESS, KEY, SECRET, SEXIST, error_of, rest
 from tests.rig import cli, json_lines, kill, until
 
 HEAD = f"POST /v1/verdicts?key={KEY} HTTP/1.1\r\nHost: localhost\r\n"
-
-
-def rest(connection):
-    """All that the server says until it hangs up."""
-    with connection, connection.makefile("rb") as stream:
-        return stream.read().decode()
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", ""])
@@ -40,7 +38,7 @@ def test_a_taken_port_is_an_error_at_once_but_up_finds_another(plain, monkeypatc
         port = taken.getsockname()[1]
         with pytest.raises(JurystreamError, match="api_port"):
             bind(plain.but(api_port=port))
-        monkeypatch.setattr("jurystream.servers.api.API_PORT", port)
+        monkeypatch.setattr("jurystream.api.listening.API_PORT", port)
         assert LocalApi(plain.but(api_port=None), None).port != port
 
 
@@ -61,6 +59,46 @@ def test_an_oversized_body_is_refused_before_it_has_arrived(api):
     assert api.verdicts(data=gzip.compress(b"{}"), headers={"Content-Encoding": "gzip"}).status_code == 415
 
 
+@pytest.mark.parametrize(
+    "beginning",
+    ["--b\n\nPOST /v1alpha1/comments:analyze?key=wrong HTTP/1.1\n\n", "x" * 20_000],
+    ids=["a wrong key", "no call"],
+)
+def test_a_batch_without_a_key_is_refused_before_it_has_arrived(api, beginning):
+    head = "POST /batch HTTP/1.1\r\nHost: a\r\nContent-Type: multipart/mixed; boundary=b\r\n"
+    (connection := api.connect()).sendall(f"{head}Content-Length: 2000000\r\n\r\n{beginning}".encode())
+    assert rest(connection).split()[1] == "401"
+
+
+def test_nothing_is_left_to_load_when_the_first_comment_comes():
+    check = """
+import gc, functools
+from jurystream.api.aside import _load_everything
+_load_everything(["de"])
+kind = type(functools.cache(id))
+cached = [x for x in gc.get_objects() if type(x) is kind and "jurystream" in x.__module__]
+print(*(x.__name__ for x in cached if not x.__wrapped__.__code__.co_argcount and not x.cache_info().currsize))
+"""
+    done = subprocess.run([sys.executable, "-c", check], capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("\n", "")
+
+
+def test_a_request_that_was_given_up_in_the_queue_is_never_read(served, germs, triton):
+    model = next(iter(germs.models))
+
+    async def give_up():
+        async with Triton.connect(served) as client:
+            running = asyncio.create_task(client.probe([model], "the bus " * 4000))  # 1.6 s
+            await asyncio.sleep(0.5)
+            queued = asyncio.create_task(client.probe([model]))
+            with pytest.raises(TimeoutError):
+                await asyncio.wait_for(client.probe([model], "segfault"), 0.3)
+            await asyncio.gather(running, queued, client.probe([model]))
+
+    asyncio.run(give_up())
+    assert triton.alive()
+
+
 def test_without_keys_or_secrets_only_coral_is_closed(bare):
     assert bare.call("POST", "/v1/verdicts", json={"text": ""}).status_code == 200
     assert "CORAL_SECRETS is set" in error_of(bare.coral(HARMLESS, secrets=[""]))["message"]
@@ -76,7 +114,7 @@ def test_slow_callers_are_cut_off(bare):
 def guarded(settings, scene):
     async def run():
         async with Triton.connect(settings) as triton:
-            guard = GuardedModerator(Moderator.on(triton, settings), triton, settings)
+            guard = GuardedModerator(Moderator.on(triton, settings), triton, aside, settings)
             watch = asyncio.create_task(guard.watch())
             while guard.outage:  # noqa: ASYNC110
                 await asyncio.sleep(0.05)
@@ -92,7 +130,8 @@ def guarded(settings, scene):
             watch.cancel()
             return found
 
-    return asyncio.run(run())
+    with closing(aside := Aside([])):
+        return asyncio.run(run())
 
 
 def test_overload_is_refused_and_large_requests_leave_room_for_comments(served):
@@ -105,10 +144,10 @@ def test_overload_is_refused_and_large_requests_leave_room_for_comments(served):
 
 def test_a_hung_model_fails_the_requests_under_way_and_those_that_follow(served, germs):
     async def scene(guard, status):
-        endless = "the bus " * 10_000  # four seconds, on the tests' Triton
+        endless = "the bus " * 20_000  # eight seconds, on the tests' Triton
         hang = asyncio.gather(*(guard.triton.probe([model], endless) for model in germs.models))
         await asyncio.sleep(0.5)
-        guard.timeout = 0.3
+        guard.timeout = guard.checks.timeout = 0.3
         found = await asyncio.gather(status(), status(count=50)), guard.outage, await status()
         await hang
         return found
@@ -125,11 +164,12 @@ def test_a_post_that_breaks_the_model_fails_alone(api):
     assert api.ready()
 
 
-def test_a_dead_model_is_503_on_every_path_until_it_is_back(api, triton):
+def test_a_dead_model_is_503_on_every_path_but_corals_until_it_is_back(api, triton):
     kill(triton.stubs[0])
     until(lambda: not api.ready())
-    for response in (api.verdicts({"text": HARMLESS}), api.coral(HARMLESS), api.analyze(HARMLESS)):
+    for response in (api.verdicts({"text": HARMLESS}), api.analyze(HARMLESS)):
         assert (error_of(response)["status"], response.headers["Retry-After"]) == ("UNAVAILABLE", "1")
+    assert api.coral(SEXIST).status_code == 200
     assert api.get("/live").ok
     assert "jurystream_ready 0.0" in api.get("/metrics").text
     triton.restart()
@@ -159,4 +199,6 @@ def test_neither_text_nor_a_key_reaches_the_log_or_the_metrics(api):
     assert {"/coral", "other"} <= {line.get("path") for line in json_lines(log)}
     assert 'jurystream_http_requests_total{path="/coral",status="200"}' in metrics
     assert "jurystream_verdicts_total{" in metrics
+    errors = [line["event"] for line in json_lines(log) if line["logger"] == "aiohttp.server"]
+    assert errors and "127.0.0.1" not in str(errors)
     assert [hidden for hidden in (word, KEY, SECRET) if hidden in log + metrics] == []

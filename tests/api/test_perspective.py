@@ -7,13 +7,15 @@ from googleapiclient.errors import HttpError
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jurystream.api.perspective.analyze import attributes, in_utf16, request_of, response_to
+from jurystream.api.perspective.analyze import in_utf16, request_of, response_to
 from jurystream.api.perspective.batch import calls_of
 from jurystream.api.refusal import RefusedError
 from jurystream.messages import Verdict
 from tests.api.caller import ENGLISH, FRENCH, GERMAN, HARMLESS, KEY, SEXIST, SPANISH, error_of
 
 KINDS = {"threat": 0.9, "insult": 0.4, "prejudice": 0.05}
+SEXIST_ONES = ["SEXISM", "SEXIST_THREAT", "SEXIST_INSULT", "PREJUDICE"]
+USUAL_SIX = ["TOXICITY", "SEVERE_TOXICITY", "IDENTITY_ATTACK", "INSULT", "PROFANITY", "THREAT"]
 
 
 def google(api, key=KEY):
@@ -95,7 +97,7 @@ CALL = b"--b\nContent-ID: <x>\n\nPOST /v1alpha1/comments:analyze?key=k HTTP/1.1\
 @given(st.lists(st.sampled_from([*PIECES, CALL]), max_size=8))
 def test_any_batch_is_calls_or_a_refusal(pieces):
     try:
-        calls = list(calls_of('multipart/mixed; boundary="b"', b"".join([*pieces, b"--b--"])))
+        calls = calls_of(b"".join([*pieces, b"--b--"]), 'multipart/mixed; boundary="b"')
     except RefusedError as error:
         assert error.status == 400
         assert set(pieces) != {CALL}
@@ -147,7 +149,7 @@ def test_another_language_gets_perspectives_error_and_no_number(api, declared, f
         ("ü" * 10_241, {}, "COMMENT_TOO_LONG"),
         (HARMLESS, {"attributes": []}, "NO_REQUESTED_ATTRIBUTES"),
         (HARMLESS, {"attributes": ["SEXISM", "TOXICITY"]}, "INVALID_REQUEST"),
-        (HARMLESS, {"attributes": ["THREAT"]}, "INVALID_REQUEST"),  # these bundles have no kinds
+        (HARMLESS, {"attributes": ["THREAT"]}, "INVALID_REQUEST"),  # these bundles have no attributes
         (HARMLESS, {"requestedAttributes": {"SEXISM": {"scoreType": "PERCENTILE"}}}, "INVALID_REQUEST"),
         (HARMLESS, {"comment": {"text": HARMLESS, "type": "HTML"}}, "INVALID_REQUEST"),
         (HARMLESS, {"comment": HARMLESS}, "INVALID_REQUEST"),
@@ -200,9 +202,9 @@ def test_behind_a_proxy_the_discovery_document_gives_the_proxys_address(bare):
 def test_a_deciding_bundle_gives_every_kind(bare):
     found = {}
     for text in (HARMLESS, "the stormy bus.", SEXIST):
-        answer = bare.analyze(text, attributes(KINDS)).json()
+        answer = bare.analyze(text, SEXIST_ONES).json()
         verdict = bare.verdicts({"text": text}).json()
-        found[text] = [summary(answer, name) for name in attributes(KINDS)]
+        found[text] = [summary(answer, name) for name in SEXIST_ONES]
         assert found[text] == pytest.approx([verdict["score"], *map(verdict["kinds"].get, KINDS)], abs=0.01)
     assert [[score > 0.5 for score in scores] for scores in found.values()] == [
         [False, False, False, False],
@@ -211,24 +213,37 @@ def test_a_deciding_bundle_gives_every_kind(bare):
     ]
 
 
-def scored(kinds, wanted, **more):
-    verdict = Verdict.model_construct(status="scored", lang="en", score=0.7, kinds=kinds)
+def test_the_usual_request_gets_googles_attributes_whoever_the_target_is(bare):
+    for text, abusive in [(HARMLESS, False), (SEXIST, True)]:
+        answer = bare.analyze(text, USUAL_SIX, languages=["en"], doNotStore=True).json()
+        found = {name.lower(): summary(answer, name) for name in answer["attributeScores"]}
+        assert found == pytest.approx(bare.verdicts({"text": text}).json()["attributes"], abs=0.01)
+        assert [score > 0.5 for score in found.values()] == [abusive] * 6
+
+
+def scored(kinds, wanted, attributes=None, **more):
+    verdict = Verdict.model_construct(
+        status="scored", lang="en", score=0.7, kinds=kinds, attributes=attributes
+    )
     body = json.dumps({"comment": {"text": "x"}, "requestedAttributes": wanted, **more}).encode()
-    answer = response_to(request_of(body, attributes(KINDS)), verdict, [((0, 1), verdict)]).model_dump()
+    answer = response_to(request_of(body, SEXIST_ONES + USUAL_SIX), verdict, [((0, 1), verdict)]).model_dump()
     return {name: summary(answer, name) for name in answer["attributeScores"]}
 
 
 def test_each_kind_is_an_attribute_and_a_threshold_leaves_low_scores_out():
-    every = {name: {} for name in attributes(KINDS)}
-    assert scored(KINDS, every) == {"SEXISM": 0.7, "THREAT": 0.9, "INSULT": 0.4, "PREJUDICE": 0.05}
-    assert scored(KINDS, {name: {"scoreThreshold": 0.7} for name in every}) == {"SEXISM": 0.7, "THREAT": 0.9}
+    every = {name: {} for name in SEXIST_ONES}
+    assert scored(KINDS, every) == dict(zip(SEXIST_ONES, [0.7, 0.9, 0.4, 0.05], strict=True))
+    assert list(scored(KINDS, {name: {"scoreThreshold": 0.7} for name in every})) == SEXIST_ONES[:2]
 
 
-def test_a_language_whose_bundle_has_no_kinds_gets_none():
+def test_a_kind_of_sexism_never_stands_in_for_googles_attribute():
+    assert scored(KINDS, {"THREAT": {}}, {"threat": 0.2}) == {"THREAT": 0.2}
     with pytest.raises(RefusedError, match="THREAT does not support request languages: en"):
-        scored(None, {"THREAT": {}})
-    assert scored(None, {"SEXISM": {}, "THREAT": {}}, dropUnsupportedAttributes=True) == {"SEXISM": 0.7}
+        scored(KINDS, {"THREAT": {}})
+    assert scored(KINDS, {"SEXISM": {}, "THREAT": {}}, dropUnsupportedAttributes=True) == {"SEXISM": 0.7}
 
 
 def test_feedback_is_refused_since_nothing_would_keep_it(api):
-    assert error_of(api.call("POST", "/v1alpha1/comments:suggestscore", json={}))["status"] == "UNIMPLEMENTED"
+    with google(api) as client, pytest.raises(HttpError, match="no suggested scores") as caught:
+        client.comments().suggestscore(body={"comment": {"text": SEXIST}, "attributeScores": {}}).execute()
+    assert caught.value.status_code == 501

@@ -3,6 +3,7 @@ import gzip
 import json
 import random
 import re
+import shutil
 import subprocess
 from dataclasses import replace
 
@@ -13,7 +14,8 @@ from jurystream.datasets.read import Reading, load_items
 from jurystream.errors import JurystreamError
 from jurystream.evaluation import routes
 from jurystream.schemes.germs import files as germs_files
-from jurystream.servers.process import free_port, listening
+from jurystream.servers.api import LocalApi
+from jurystream.servers.process import free_port
 from jurystream.servers.stack import Stack
 from jurystream.stream.clients import connect_admin
 from tests import tiny
@@ -157,17 +159,23 @@ def test_a_platform_trains_on_its_own_votes_and_serves_the_result(plain, base, v
 
 
 def test_the_local_stack_keeps_its_topics_restarts_what_died_and_leaves_no_process(plain, germs, tmp_path):
-    settings = plain.but(data_dir=tmp_path, bundle=[str(germs.path)], health_port=0, api_port=free_port())
+    new = shutil.copytree(germs.path, tmp_path / "new")  # as in a rollout, Triton serves two for one job
+    (new / "manifest.json").write_text(germs.manifest.model_copy(update={"name": "new"}).model_dump_json())
+    settings = plain.but(data_dir=tmp_path, bundle=[str(germs.path), str(new)], api_port=free_port())
+    api = LocalApi(settings, None)  # to ask the one that `up` starts
     cli(settings, "send", "-", stdin='{"id": "before", "text": "the bus"}')
     with subprocess.Popen(command("up"), env=settings.environment(), stdout=subprocess.PIPE, text=True) as up:
         try:
             assert up.stdout.readline() == "jurystream is ready\n"
-            assert listening(f"127.0.0.1:{settings.api_port}")
+            assert api.ready()
             children = psutil.Process(up.pid).children(recursive=True)
             addresses = {
                 c.laddr.ip for child in children for c in child.net_connections() if c.status == "LISTEN"
             }
             assert addresses <= {"127.0.0.1", "::ffff:127.0.0.1"}
+            tritons = [child for child in children if child.cmdline()[0].endswith("tritonserver")]
+            models = {triton.nice() > psutil.Process().nice(): len(triton.children()) for triton in tritons}
+            assert models == {True: 2 * len(germs.models), False: len(germs.models)}  # the API's goes first
             for child in children:
                 if "stub" in child.cmdline()[0] or child.cmdline()[-1] == "worker":
                     kill(child)
@@ -176,6 +184,8 @@ def test_the_local_stack_keeps_its_topics_restarts_what_died_and_leaves_no_proce
             if labels[0]["id"] == labels[1]["id"]:  # the killed worker had not committed it yet
                 labels = json_lines(cli(settings, "watch", "--from-beginning", "--count", "3").stdout)
             assert {label["id"] for label in labels} == {"before", "after"}
+            assert {label["action_model"].partition("@")[0] for label in labels} == {germs.manifest.name}
+            until(api.ready)
             children = psutil.Process(up.pid).children(recursive=True)
         finally:
             up.kill()  # not even this may leave its servers behind
@@ -190,5 +200,8 @@ def test_the_benchmark_times_every_way_on_the_same_posts(served, kafka, voted, t
     assert posts == dict.fromkeys(
         ["jurystream_no_screen", "jurystream_screen", "bare_loop"], 40
     ) | dict.fromkeys(["papers_way", "transformers_pipeline"], 5)
-    assert found["http"]["idle"]["comments"] == found["http"]["backlog"]["comments"] == 40
+    timed = ["idle", "idle_abusive", "backlog", "backlog_abusive"]
+    assert [found["http"][key]["comments"] for key in timed] == [40] * 4
+    assert 0 < found["http"]["flagged_posts"] < 40
+    assert found["http"]["idle_api_cost"] < 1
     assert found["http"]["together"]["comments_per_pass"] > 1

@@ -202,6 +202,17 @@ tests:
       - { expr: *firing, eval_time: 20m, exp_samples: [] }
       - { expr: *firing, eval_time: 40m, exp_samples: [{ labels: '{alertname="JurystreamCoralRefused"}', value: 1 }] }
 
+  - name: Coral's comments start to miss their deadline
+    interval: 1m
+    input_series:
+      - *up
+      - *ready
+      - { series: 'jurystream_http_requests_total{path="/coral", status="200"}', values: 0+100x50 }
+      - { series: 'jurystream_coral_fallbacks_total{cause="deadline"}', values: 0+1x20 30+10x30 }
+    promql_expr_test:
+      - { expr: *firing, eval_time: 20m, exp_samples: [] }
+      - { expr: *firing, eval_time: 40m, exp_samples: [{ labels: '{alertname="JurystreamCoralFallbacks"}', value: 1 }] }
+
   - name: answers to Coral slow down
     interval: 1m
     input_series:

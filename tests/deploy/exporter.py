@@ -41,8 +41,9 @@ def worker():
 
 
 def api():
-    from jurystream.api import app
+    from jurystream.api import app, coral
 
+    coral.FALLBACKS.labels("deadline").inc()
     for status in (204, 403, 503):
         app.REQUESTS.labels("/coral", status).inc()
         app.LATENCY.labels("/coral").observe(0.03)

@@ -75,12 +75,16 @@ def test_each_command_takes_its_settings_and_listens_where_it_is_probed(overlay,
         for kind in ("startup", "readiness", "liveness"):
             probe = container[f"{kind}Probe"]
             assert (probe.get("httpGet") or probe["tcpSocket"])["port"] in ports
-        assert container["resources"]["limits"]["memory"]
+        assert (memory := container["resources"]["limits"]["memory"])
+        if container["image"].startswith("registry.example/jurystream-triton"):  # or it is the first evicted
+            assert container["resources"]["requests"]["memory"] == memory
 
     [triton] = [each for each in manifests(overlay, "Service") if each["spec"].get("clusterIP") == "None"]
-    for client in (loaded["worker"], loaded["api"]):
-        assert client.triton == f"{triton['metadata']['name']}:{loaded['serve'].triton_port}"
-        assert client.bundle == loaded["serve"].bundle == ["open"]
+    assert loaded["worker"].triton == f"{triton['metadata']['name']}:{loaded['serve'].triton_port}"
+    assert loaded["api"].triton is None
+    assert containers(overlay)["api"]["image"] == containers(overlay)["serve"]["image"]
+    assert [settings.bundle for settings in loaded.values()] == [["open"]] * 3
+    assert (loaded["serve"].device == "cuda") == (overlay == "gpu")
 
 
 def test_each_triton_has_one_gpu_or_none():
@@ -104,5 +108,5 @@ def test_selectors_find_their_pods():
 
     [policy] = (each["spec"] for each in manifests("cpu", "NetworkPolicy"))
     [inference] = (rule for rule in policy["ingress"] if {"port": "grpc"} in rule["ports"])
-    callers = inference["from"][0]["podSelector"]["matchExpressions"][0]["values"]
-    assert {*callers, policy["podSelector"]["matchLabels"][NAME]} == pods.keys()
+    selected = [each["podSelector"]["matchLabels"][NAME] for each in (*inference["from"], policy)]
+    assert {*selected, "jurystream-api"} == pods.keys()

@@ -21,15 +21,15 @@ def documented_steps():
         yield words[program + 1 :], dict(word.split("=") for word in words[:program])
 
 
-def test_a_shadow_run_and_a_change_of_model_keep_every_language(
-    plain, kafka, deciding, germs, exist, tmp_path
+def test_a_shadow_run_a_change_of_model_and_the_way_back_keep_every_language(
+    plain, kafka, deciding, tmp_path
 ):
     new = shutil.copytree(deciding.path, tmp_path / "new")
     manifest = json.loads((new / "manifest.json").read_text())
     (new / "manifest.json").write_text(json.dumps(manifest | {"name": "new"}))
-    tiny = {"open": deciding.path, "germs": germs.path, "exist": exist.path, "./new": new}
-    serve_both, shadow, replace, serve_new = documented_steps()
-    port, old = free_port(), [str(bundle.path) for bundle in (deciding, germs, exist)]
+    tiny = {"open": deciding.path, "./new": new}
+    serve_both, shadow, replace, serve_new, serve_both_again, go_back, serve_old = documented_steps()
+    port, old = free_port(), [str(deciding.path)]
     settings = plain.but(
         kafka=kafka, triton=f"127.0.0.1:{port}", triton_port=port, data_dir=tmp_path, threads=1
     )
@@ -62,7 +62,7 @@ def test_a_shadow_run_and_a_change_of_model_keep_every_language(
             return [(x["action_model"].split("@")[0], x["model"].split("/")[0]) for x in until(labels)]
 
         def decided_by(name):
-            return [(name, bundle.manifest.name) for bundle in (germs, exist, exist)]
+            return [(name, name)] * 3
 
         triton, live = run(serve_both), rig.settings.labels_topic
         worker, shadowing = rig.worker(wait=False, bundle=old), run(shadow)
@@ -71,10 +71,20 @@ def test_a_shadow_run_and_a_change_of_model_keep_every_language(
         assert "new@" not in json.dumps(rig.labels())
         shadowing.stop()
 
+        assert deciding.manifest.provenance.terms in worker.log.read_text()
         worker.stop()
-        run(replace)
+        worker = run(replace)
         assert judges(live) == decided_by("new")
         triton.stop()
-        run(serve_new)
+        triton = run(serve_new)
         assert judges(live) == decided_by("new")
+
+        triton.stop()
+        triton = run(serve_both_again)
+        worker.stop()
+        run(go_back)
+        assert judges(live) == decided_by(deciding.manifest.name)
+        triton.stop()
+        run(serve_old)
+        assert judges(live) == decided_by(deciding.manifest.name)
         rig.accounted_for()

@@ -84,10 +84,18 @@ def configure(level: str) -> None:
     for subclassed in ("consumer", "member"):  # Faust logs under the names of our subclasses' modules
         logging.getLogger(f"jurystream.stream.{subclassed}").setLevel(logging.getLogger().level)
     logging.getLogger("asyncio").addFilter(_first_line)
+    logging.getLogger("aiohttp.server").addFilter(_no_caller)
     logging.getLogger("mode.timers").setLevel(logging.ERROR)
 
 
 def _first_line(record: logging.LogRecord) -> bool:
     """asyncio appends the repr of a failed task, which holds its exception's message."""
     record.msg = str(record.msg).partition("\n")[0]
+    return True
+
+
+def _no_caller(record: logging.LogRecord) -> bool:
+    """For a malformed request, aiohttp names the address that it came from."""
+    if isinstance(record.args, tuple):
+        record.args = ("a caller",) * len(record.args)
     return True

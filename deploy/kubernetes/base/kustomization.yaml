@@ -22,7 +22,6 @@ configMapGenerator:
     literals:
       - JURYSTREAM_BUNDLE=open
       - JURYSTREAM_KAFKA=kafka.example:9092
-      - JURYSTREAM_TRITON=jurystream-triton:8001
-  - name: jurystream-triton
+  - name: jurystream-triton # the workers' Triton
     literals:
       - JURYSTREAM_BUNDLE=open

@@ -75,7 +75,7 @@ kind: Service
 metadata:
   name: jurystream-triton
 spec:
-  clusterIP: None # a client sends its requests round all the addresses. One virtual address would pin it to one pod
+  clusterIP: None # a client shares its requests among all the addresses. One virtual address would pin it to one pod
   selector: { app.kubernetes.io/name: jurystream-triton }
   ports:
     - { name: grpc, port: 8001, targetPort: grpc }
@@ -92,8 +92,7 @@ spec:
   ingress:
     - from:
         - podSelector:
-            matchExpressions:
-              - { key: app.kubernetes.io/name, operator: In, values: [jurystream-worker, jurystream-api] }
+            matchLabels: { app.kubernetes.io/name: jurystream-worker }
       ports: [{ port: grpc }]
     - from:
         - namespaceSelector: {}

@@ -36,6 +36,7 @@ spec:
           env:
             - { name: HOME, value: /tmp }
             - { name: JURYSTREAM_HOST, value: 0.0.0.0 }
+            - { name: JURYSTREAM_TRITON, value: "jurystream-triton:8001" }
             - { name: JURYSTREAM_HEALTH_PORT, value: "9464" }
           ports:
             - { name: metrics, containerPort: 9464 }

@@ -4,7 +4,7 @@ metadata:
   name: jurystream-triton
 spec:
   replicas: 2
-  # Clients look the name up again when an old pod goes. By then the new one must be in DNS, past its caches.
+  # When an old pod goes, the new one must be in DNS, past its caches.
   minReadySeconds: 40
   strategy:
     rollingUpdate: { maxSurge: 1, maxUnavailable: 0 }
@@ -13,5 +13,5 @@ spec:
       containers:
         - name: triton
           resources:
-            requests: { cpu: "2", memory: 3Gi, ephemeral-storage: 5Gi }
+            requests: { cpu: "2", memory: 6Gi, ephemeral-storage: 5Gi }
             limits: { memory: 6Gi } # compiling needs more than serving

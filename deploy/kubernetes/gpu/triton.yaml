@@ -5,7 +5,7 @@ metadata:
   name: jurystream-triton
 spec:
   replicas: 1
-  # An update needs no spare GPU. Posts wait meanwhile, and with a single replica the API is away.
+  # An update needs no spare GPU. With a single replica, posts wait meanwhile.
   strategy:
     rollingUpdate: { maxSurge: 0, maxUnavailable: 1 }
   template:
@@ -15,7 +15,8 @@ spec:
       containers:
         - name: triton
           env:
+            - { name: JURYSTREAM_DEVICE, value: cuda } # with no usable GPU, it stops and says why
             - { name: NVIDIA_DRIVER_CAPABILITIES, value: "compute,utility" }
           resources:
-            requests: { cpu: "2", memory: 6Gi, ephemeral-storage: 5Gi } # each model's process loads torch
+            requests: { cpu: "2", memory: 10Gi, ephemeral-storage: 5Gi } # each model's process loads torch
             limits: { memory: 10Gi, nvidia.com/gpu: 1 }

@@ -9,9 +9,9 @@ from aiohttp.typedefs import Handler
 from prometheus_client import CONTENT_TYPE_LATEST, Counter, Histogram, generate_latest
 
 from jurystream.api import coral, openapi, verdicts
+from jurystream.api.connections import Connections
 from jurystream.api.guard import GuardedModerator
 from jurystream.api.intake import Intake
-from jurystream.api.language import Languages
 from jurystream.api.perspective import routes as perspective
 from jurystream.api.refusal import RefusedError
 from jurystream.logs import fields
@@ -63,9 +63,8 @@ async def _answer(request: web.Request, handler: Handler) -> web.StreamResponse:
     return response
 
 
-def new_app(guard: GuardedModerator, settings: Settings) -> web.Application:
-    intake, languages = Intake(settings), Languages(guard.moderator, settings.forum_lang)
-    languages.load_detectors()
+def new_app(guard: GuardedModerator, connections: Connections, settings: Settings) -> web.Application:
+    intake = Intake(settings)
 
     async def described(_: web.Request) -> web.Response:
         return web.json_response(openapi.document())
@@ -80,12 +79,12 @@ def new_app(guard: GuardedModerator, settings: Settings) -> web.Application:
         READY.set(not guard.outage)
         return web.Response(body=generate_latest(), headers={"Content-Type": CONTENT_TYPE_LATEST})
 
-    app = web.Application(middlewares=[accounted])
+    app = web.Application(middlewares=[connections.noted, accounted])
     app.add_routes(
         [
             web.post("/v1/verdicts", partial(verdicts.answer, intake, guard)),
-            web.post("/coral", partial(coral.answer, intake, guard, languages, settings.coral_secrets)),
-            *perspective.routes(intake, guard, languages, settings.api_url),
+            web.post("/coral", partial(coral.answer, intake, guard, settings)),
+            *perspective.routes(intake, guard, settings.api_url),
             web.get("/openapi.json", described),
             web.get("/live", live),
             web.get("/ready", ready),

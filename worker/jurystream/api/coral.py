@@ -1,18 +1,37 @@
-"""POST /coral: an external moderation phase for Coral."""
+"""POST /coral: an external moderation phase for Coral.
 
+Coral publishes a comment if the answer is an error or is late. So only a wrong signature gets an error.
+"""
+
+import asyncio
 import hmac
+import logging
 from collections.abc import Sequence
 from typing import Literal
 
 from aiohttp import web
+from prometheus_client import Counter
 from pydantic import BaseModel, Field, SecretStr
 
 from jurystream.api.guard import GuardedModerator
 from jurystream.api.intake import Intake, Text, any_match, message_of
-from jurystream.api.language import Languages
 from jurystream.api.refusal import RefusedError
-from jurystream.messages import MAX_TEXT, Action, Post
-from jurystream.model.text import prepare
+from jurystream.backends.triton import TritonError
+from jurystream.messages import ACTIONS, MAX_TEXT, Action, Post
+from jurystream.moderation.metrics import count_verdicts
+from jurystream.moderation.policy import REVIEW, Policy
+from jurystream.moderation.reading import Reading
+from jurystream.settings.api import ApiSettings
+
+FALLBACKS = Counter(
+    "jurystream_coral_fallbacks", "Answers to Coral that rest on no whole verdict.", ["cause"]
+)
+CAUSES = {408: "deadline", 429: "overload", 500: "error", 503: "outage"}  # by what others would be told
+UNREADABLE = "unreadable"
+for each in (*CAUSES.values(), UNREADABLE):
+    FALLBACKS.labels(each)
+
+log = logging.getLogger(__name__)
 
 
 class CoralComment(BaseModel):
@@ -34,6 +53,7 @@ class CoralResponse(BaseModel):
     actions: list[CoralFlag] = [CoralFlag()]
     # Any status, even NONE, ends Coral's pipeline, and would publish a comment on a premoderated site.
     status: Literal["SYSTEM_WITHHELD"] | None = Field(None, description="Only for hold.")
+    fallback: str | None = Field(None, description="Why there was no whole verdict. Coral ignores it.")
 
 
 def signed(body: bytes, header: str, secrets: Sequence[SecretStr]) -> bool:
@@ -42,32 +62,64 @@ def signed(body: bytes, header: str, secrets: Sequence[SecretStr]) -> bool:
     return any_match(header.split(","), [f"sha256={digest.hex()}" for digest in digests])
 
 
+class SoFar:
+    """The latest reading of a comment, while encoders are still to be heard."""
+
+    latest: tuple[Policy, Reading] | None = None
+
+    def __call__(self, _: Sequence[int], policy: Policy, reading: Reading) -> None:
+        self.latest = policy, reading
+
+    def action(self) -> Action:
+        """Never allow: a comment that the reader clears is finished, and any other needs a second opinion."""
+        found = self.latest[0].decide(self.latest[1]).actions.tolist() if self.latest else []
+        return ACTIONS[max([REVIEW, *found])]
+
+
 async def answer(
-    intake: Intake,
-    guard: GuardedModerator,
-    languages: Languages,
-    secrets: Sequence[SecretStr],
-    request: web.Request,
+    intake: Intake, guard: GuardedModerator, settings: ApiSettings, request: web.Request
 ) -> web.Response:
-    if not secrets:
+    if not settings.coral_secrets:
         raise RefusedError(403, "this path is closed until CORAL_SECRETS is set")
     if not (signatures := request.headers.get("X-Coral-Signature")):
         raise RefusedError(403, "X-Coral-Signature is missing")
-    body = await intake.body(request)
-    if not signed(body, signatures, secrets):
-        raise RefusedError(403, "X-Coral-Signature matches none of CORAL_SECRETS")
-    text = message_of(body, CoralRequest).comment.body
-    if (form := request.query.get("format", "html")) not in ("html", "text"):
+    so_far, deadline = SoFar(), settings.coral_deadline
+    try:
+        async with asyncio.timeout(deadline):
+            body = await intake.body(request)
+            if not signed(body, signatures, settings.coral_secrets):
+                raise RefusedError(403, "X-Coral-Signature matches none of CORAL_SECRETS")
+            post = await guard.aside.parsed(_post_of, body, request.query.get("format", "html"))
+            # Under overload, those that began late would all end late.
+            hints, patience = request.query.getall("lang", []), deadline / 3
+            verdicts = await guard.attempt([post], hints=hints, meanwhile=so_far, patience=patience)
+        count_verdicts(verdicts)
+        return _opinion(verdicts[0].action)
+    except TimeoutError:
+        status, cause = 408, f"no verdict within {deadline:g} s"
+    except TritonError:
+        status, cause = 503, "a model does not answer"
+    except RefusedError as error:
+        if error.status == 403:
+            raise
+        status, cause = error.status, str(error)
+    except Exception as error:
+        log.exception("a request failed")
+        status, cause = 500, f"judging failed with {type(error).__name__}"
+    FALLBACKS.labels(CAUSES.get(status, UNREADABLE)).inc()
+    return _opinion(so_far.action(), cause)
+
+
+def _post_of(body: bytes, form: str) -> Post:
+    if form not in ("html", "text"):
         raise RefusedError(400, "format must be html or text")
-    if len(text) > MAX_TEXT:  # on an error, Coral would publish it unseen
-        return _opinion("review")
-    lang = languages.of(prepare(text, form == "html").passages, request.query.getall("lang", []))
-    [verdict] = await guard.verdicts([Post.of({"id": 0, "text": text, "lang": lang, "format": form})])
-    return _opinion(verdict.action)
+    if len(text := message_of(body, CoralRequest).comment.body) > MAX_TEXT:
+        raise RefusedError(413, f"the comment is longer than {MAX_TEXT} characters")
+    return Post.of({"id": 0, "text": text, "format": form})
 
 
-def _opinion(action: Action) -> web.Response:
+def _opinion(action: Action, fallback: str | None = None) -> web.Response:
     if action == "allow":
         return web.Response(status=204)
-    opinion = CoralResponse(status="SYSTEM_WITHHELD" if action == "hold" else None)
+    opinion = CoralResponse(status="SYSTEM_WITHHELD" if action == "hold" else None, fallback=fallback)
     return web.json_response(text=opinion.model_dump_json(exclude_none=True))

@@ -2,18 +2,19 @@
 
 import asyncio
 import hmac
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Annotated, Any, TypeVar
 
 from aiohttp import web
 from pydantic import BaseModel, BeforeValidator, ValidationError
 
+from jurystream.api.aside import SMALL_BODY
 from jurystream.api.refusal import RefusedError
 from jurystream.errors import describe
 from jurystream.messages import MAX_RECORD_BYTES, SURROGATE, MalformedPostError, parse_json
 from jurystream.settings.api import ApiSettings
 
-MAX_ARRIVING = 32 * MAX_RECORD_BYTES  # bytes of all the bodies that are still incomplete
+MAX_ARRIVING = 32 * MAX_RECORD_BYTES  # bytes of all the incomplete bodies. Small ones always find room
 
 Model = TypeVar("Model", bound=BaseModel)
 # Half an emoji becomes U+FFFD, which is as long in UTF-16.
@@ -43,7 +44,8 @@ class Intake:
                 "the key is not one of API_KEYS" if any(offered) else "give a key: Bearer KEY or ?key=KEY",
             )
 
-    async def body(self, request: web.Request) -> bytes:
+    async def body(self, request: web.Request, vouches: Callable[[bytes], bool] | None = None) -> bytes:
+        """`vouches` sees the body's beginning as it grows, until it is satisfied or raises."""
         too_large = RefusedError(413, f"the body is larger than {MAX_RECORD_BYTES} bytes")
         if request.headers.get("Content-Encoding", "identity").lower() != "identity":
             raise RefusedError(415, "the body must not be compressed")
@@ -57,7 +59,13 @@ class Intake:
                     self.arriving += len(chunk)
                     if len(body) > MAX_RECORD_BYTES:
                         raise too_large
-                    if self.arriving > MAX_ARRIVING and not request.content.is_eof():
+                    if vouches and vouches(bytes(body[:SMALL_BODY])):
+                        vouches = None
+                    if (
+                        self.arriving > MAX_ARRIVING
+                        and len(body) > SMALL_BODY
+                        and not request.content.is_eof()
+                    ):
                         raise RefusedError(429, "too many large bodies are arriving")
         except TimeoutError:
             raise RefusedError(408, f"the body did not arrive within {self.timeout:g} s") from None

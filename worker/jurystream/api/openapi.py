@@ -89,6 +89,8 @@ def document() -> Json:
             _query("format", "What the phase is set to send.", enum=["html", "text"], default="html"),
         ],
     )
+    for status in REFUSALS:
+        del coral["post"]["responses"][status]
     coral["post"]["responses"]["204"] = {"description": "The comment is allowed."}
     paths = {
         "/v1/verdicts": _post(

@@ -41,6 +41,10 @@ class RefusedError(JurystreamError):
         super().__init__(message)
         self.status, self.details = status, list(details)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """It may be raised in another process."""
+        return type(self), (self.status, str(self), self.details)
+
     def body(self) -> dict[str, Any]:
         name = NAMES.get(self.status, "INVALID_ARGUMENT")
         fault = Fault(code=self.status, message=str(self), status=name, details=self.details)

@@ -2,25 +2,21 @@
 
 import asyncio
 import gc
-import ipaddress
 import logging
-import os
 import signal
-import socket
-from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AsyncExitStack
 
 from aiohttp import web
 
 from jurystream.api.app import new_app
+from jurystream.api.aside import Aside
+from jurystream.api.connections import Connections
 from jurystream.api.guard import GuardedModerator
+from jurystream.api.listening import bind, tls_of
 from jurystream.backends.triton import Triton
-from jurystream.errors import JurystreamError
 from jurystream.logs import fields
-from jurystream.moderation.language import warm_up
 from jurystream.moderation.moderator import Moderator
-from jurystream.settings import Settings, SettingsError
-from jurystream.settings.api import API_PORT
+from jurystream.settings import Settings
 
 DRAIN = 5  # seconds for the requests under way, after SIGTERM
 LINGER = 1  # seconds for which a refused body is still read, so that its sender gets to see the refusal
@@ -28,28 +24,19 @@ LINGER = 1  # seconds for which a refused body is still read, so that its sender
 log = logging.getLogger(__name__)
 
 
-def bind(settings: Settings) -> socket.socket:
-    host, port = settings.host, API_PORT if settings.api_port is None else settings.api_port
-    try:
-        found = socket.getaddrinfo(host or None, port, type=socket.SOCK_STREAM, flags=socket.AI_PASSIVE)
-        family, *_, address = min(found, key=lambda each: each[0])  # IPv4, if the name has both
-        if not settings.api_keys and not ipaddress.ip_address(address[0]).is_loopback:
-            raise SettingsError(f"anyone who reaches {host} could use the API: set JURYSTREAM_API_KEYS first")
-        return socket.create_server(address, family=family)
-    except OSError as error:
-        cause = error.strerror if isinstance(error, socket.gaierror) else os.strerror(error.errno or 0)
-        raise JurystreamError(f"cannot listen on {host}:{port}: {cause}. Change host or api_port") from None
-
-
-async def serve(settings: Settings, check_stack: Callable[[], None]) -> None:
-    """Until a signal. A Triton that this command started has nobody to restart it, so its end is ours."""
-    stopped = asyncio.Event()
+async def serve(settings: Settings) -> None:
+    """Until a signal."""
+    loop, stopped, tls = asyncio.get_running_loop(), asyncio.Event(), tls_of(settings)
     for stop in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(stop, stopped.set)
-    async with Triton.connect(settings) as triton:
-        guard = GuardedModerator(Moderator.on(triton, settings), triton, settings)
+        loop.add_signal_handler(stop, stopped.set)
+    async with AsyncExitStack() as held:
+        triton = await held.enter_async_context(Triton.connect(settings))
+        moderator, connections = Moderator.on(triton, settings), Connections(settings)
+        moderator.log_terms()
+        held.callback((aside := Aside(list(moderator.routes))).close)
+        guard = GuardedModerator(moderator, triton, aside, settings)
         runner = web.AppRunner(
-            new_app(guard, settings),
+            new_app(guard, connections, settings),
             access_log=None,  # Perspective's key travels in the URL
             keepalive_timeout=settings.api_timeout,  # it runs until a request's headers are complete
             lingering_time=LINGER,
@@ -58,21 +45,18 @@ async def serve(settings: Settings, check_stack: Callable[[], None]) -> None:
             shutdown_timeout=DRAIN,
         )
         await runner.setup()
-        warm_up()
         gc.freeze()  # or each full collection walks all that was imported, while requests wait
-        watch = asyncio.create_task(guard.watch())
+        held.callback((watch := asyncio.create_task(guard.watch())).cancel)
         watch.add_done_callback(lambda _: stopped.set())
-        try:
-            await web.SockSite(runner, listener := bind(settings), backlog=1024).start()
-            host, port = listener.getsockname()[:2]
-            log.info("serving the API", extra=fields(host=host, port=port, models=guard.moderator.describe()))
-            while not stopped.is_set():
-                check_stack()
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(stopped.wait(), 2)
-            if watch.done():
-                watch.result()
-        finally:
-            await runner.cleanup()
-            watch.cancel()
+        held.push_async_callback(runner.cleanup)
+        listener = held.enter_context(bind(settings))
+        listener.setblocking(False)
+        assert runner.server
+        loop.add_reader(listener, connections.accept, listener, runner.server, tls)
+        held.callback(loop.remove_reader, listener)
+        host, port = listener.getsockname()[:2]
+        log.info("serving the API", extra=fields(host=host, port=port, models=moderator.describe()))
+        await stopped.wait()
+        if watch.done():
+            watch.result()
     log.info("stopped")

@@ -8,6 +8,7 @@ from jurystream.api.guard import GuardedModerator
 from jurystream.api.intake import Intake, json_of
 from jurystream.api.refusal import RefusedError
 from jurystream.messages import MalformedPostError, Post, Source
+from jurystream.moderation.metrics import count_verdicts
 
 MAX_POSTS = 1000
 
@@ -28,11 +29,15 @@ def posts_of(given: Any) -> list[Post]:
     return posts
 
 
+def _request_of(body: bytes) -> tuple[list[Post], bool]:
+    return posts_of(given := json_of(body)), isinstance(given, list)
+
+
 async def answer(intake: Intake, guard: GuardedModerator, request: web.Request) -> web.Response:
     intake.check_key(request.headers, request.query)
     if (source := request.query.get("source", "forum")) not in get_args(Source):
         raise RefusedError(400, f"source must be one of {', '.join(get_args(Source))}")
-    given = json_of(await intake.body(request))
-    verdicts = await guard.verdicts(posts_of(given), cast(Source, source))
+    posts, listed = await guard.aside.parsed(_request_of, await intake.body(request))
+    count_verdicts(verdicts := await guard.judge(posts, cast(Source, source)))
     text = ",".join(verdict.model_dump_json() for verdict in verdicts)
-    return web.json_response(text=f"[{text}]\n" if isinstance(given, list) else f"{text}\n")
+    return web.json_response(text=f"[{text}]\n" if listed else f"{text}\n")

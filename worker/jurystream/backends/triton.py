@@ -1,33 +1,24 @@
 """The client for Triton, over async gRPC."""
 
+import asyncio
 import re
-import time
-from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
 
 import numpy as np
-from tritonclient.grpc import InferInput, aio
 from tritonclient.utils import InferenceServerException
 
-from jurystream.backends.pace import LIVE, Pace
+from jurystream.backends.replicas import Replica, Replicas, TritonError
 from jurystream.errors import JurystreamError
 from jurystream.model.bundle import Bundle
-from jurystream.model.readout import Readout
+from jurystream.model.readout import MAX_BATCH, Readout, in_chunks
 from jurystream.settings.judging import JudgingSettings
 
+__all__ = ["LONG_TEXT", "Triton", "TritonError", "WrongTritonError"]
+
 LONG_TEXT = 3000  # characters. A longer text usually takes several requests
-CHANNEL = [
-    ("grpc.max_receive_message_length", -1),
-    ("grpc.max_reconnect_backoff_ms", 2000),
-    ("grpc.keepalive_time_ms", 300_000),  # the most often that Triton tolerates
-    ("grpc.lb_policy_name", "round_robin"),  # over all the addresses of Triton's name
-    ("grpc.enable_http_proxy", 0),
-]
-
-
-class TritonError(JurystreamError):
-    """Triton did not answer a request. A later one may succeed."""
+LARGEST_REQUEST = 64_000  # characters
+UNTRUSTED = re.compile("CERTIFICATE_VERIFY_FAILED|WRONG_VERSION_NUMBER|[Hh]ostname [Vv]erif|not in peer cert")
 
 
 class WrongTritonError(JurystreamError):
@@ -35,43 +26,20 @@ class WrongTritonError(JurystreamError):
 
 
 class Triton:
-    def __init__(self, client: aio.InferenceServerClient, settings: JudgingSettings) -> None:
-        self.client = client
-        self.address = settings.triton
-        self.timeout = settings.triton_timeout
-        self.answered: dict[str, float] = {}  # when each model last did
-        self.paces: dict[str, Pace] = defaultdict(Pace)
+    def __init__(self, replicas: Replicas) -> None:
+        self.replicas = replicas
 
     @classmethod
     @asynccontextmanager
     async def connect(cls, settings: JudgingSettings) -> AsyncIterator["Triton"]:
-        client = aio.InferenceServerClient(
-            settings.triton,
-            ssl=settings.triton_tls or bool(settings.triton_ca_file),
-            root_certificates=settings.triton_ca_file,
-            channel_args=CHANNEL,
-        )
-        async with client:
-            yield cls(client, settings)
+        async with Replicas.followed(settings) as replicas:
+            yield cls(replicas)
 
-    async def check(self, bundles: Iterable[Bundle]) -> None:
-        """Fail unless Triton has these bundles' very weights."""
-        try:
-            index = await self.client.get_model_repository_index(client_timeout=10)
-        except InferenceServerException as error:
-            if re.search(
-                "CERTIFICATE_VERIFY_FAILED|WRONG_VERSION_NUMBER|[Hh]ostname [Vv]erif|not in peer cert",
-                str(error),
-            ):
-                raise WrongTritonError(str(self._failure(error))) from None
-            raise self._failure(error) from None
-        served = sorted(model.name for model in index.models)
-        for bundle in bundles:
-            if missing := bundle.models.keys() - served:
-                raise WrongTritonError(
-                    f"Triton at {self.address} serves {', '.join(served) or 'nothing'}, but the bundle "
-                    f"{bundle.path} needs {min(missing)}: give `serve` and this command the same --bundle"
-                )
+    async def check(self, bundles: Sequence[Bundle]) -> None:
+        """Fail unless a replica has these bundles' very weights."""
+        faults = await asyncio.gather(*(_unfit(replica, bundles) for replica in self.replicas.all()))
+        if all(faults):
+            raise max(filter(None, faults), key=lambda fault: isinstance(fault, WrongTritonError))
 
     async def probe(self, models: Iterable[str], text: str = ".") -> None:
         """Triton reports a dead model as ready. Only an inference proves health."""
@@ -79,30 +47,35 @@ class Triton:
             await self._request(model, [text])
 
     async def infer(self, model: str, texts: Sequence[str]) -> Readout:
-        # By length, so that even a small request needs little padding.
+        # By length, so that each request needs little padding.
         order = sorted(range(len(texts)), key=lambda index: len(texts[index]))
-        chunks = self.paces[model].requests([texts[index] for index in order])
+        chunks = in_chunks([texts[index] for index in order], lambda: LARGEST_REQUEST, MAX_BATCH)
         parts = [part for chunk in chunks for part in (await self._request(model, chunk)).by_text(chunk)]
         return Readout.join([parts[index] for index in np.argsort(order).tolist()])
 
     async def _request(self, model: str, texts: list[str]) -> Readout:
-        column = InferInput("TEXT", [len(texts), 1], "BYTES")
-        column.set_data_from_numpy(np.array([[text.encode()] for text in texts], object))
-        marks = {"live": True} if LIVE.get() else None
-        try:
-            async with self.paces[model].turn():
-                result = await self.client.infer(
-                    model, [column], parameters=marks, client_timeout=self.timeout
-                )
-        except InferenceServerException as error:
-            self.answered.pop(model, None)
-            raise self._failure(error) from None
-        readout = Readout(*(result.as_numpy(name.upper()) for name in Readout._fields))
-        if not np.isfinite(readout.logits).all():
-            raise TritonError(f"the model {model} gave a number that is not finite")
-        self.answered[model] = time.monotonic()
-        self.paces[model].note(texts, result.as_numpy("SECONDS"))
-        return readout
+        """It fails only if it has failed on every replica."""
+        failures: dict[Replica, TritonError] = {}
+        while left := [replica for replica in self.replicas.all() if replica not in failures]:
+            replica = min(left, key=lambda each: each.rank(model))
+            try:
+                return await replica.request(model, texts)
+            except TritonError as error:
+                failures[replica] = error
+        raise next(iter(failures.values()))
 
-    def _failure(self, error: InferenceServerException) -> TritonError:
-        return TritonError(f"Triton at {self.address}: {error.message()}")
+
+async def _unfit(replica: Replica, bundles: Sequence[Bundle]) -> JurystreamError | None:
+    try:
+        index = await replica.client.get_model_repository_index(client_timeout=10)
+    except InferenceServerException as error:
+        failure = replica.failure(error)
+        return WrongTritonError(str(failure)) if UNTRUSTED.search(str(error)) else failure
+    served = sorted(model.name for model in index.models)
+    for bundle in bundles:
+        if missing := bundle.models.keys() - served:
+            return WrongTritonError(
+                f"Triton at {replica.name} serves {', '.join(served) or 'nothing'}, but the bundle "
+                f"{bundle.path} needs {min(missing)}: give `serve` and this command the same --bundle"
+            )
+    return None

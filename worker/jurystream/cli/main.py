@@ -125,7 +125,10 @@ def _parser() -> argparse.ArgumentParser:
     sub.add_argument("--no-api", action="store_true")
     command("serve", "Run Triton alone.", [*SERVING, "triton_cert_file", "triton_key_file"])
     command("worker", "Run a worker alone.", [*SCORING, "kafka", "group", "host", "health_port", "log_level"])
-    command("api", "Answer over HTTP, without Kafka.", [*SCORING, "host", "api_port", "log_level"])
+    listening = ["host", "api_port", "api_cert_file", "api_key_file"]
+    command(
+        "api", "Answer over HTTP, without Kafka.", [*SCORING, *listening, "threads", "device", "log_level"]
+    )
     command("send", "Produce posts to Kafka.", ["kafka"], votes=False).add_argument("file", **posts)
 
     sub = command("watch", "Follow the verdicts.", ["kafka"])

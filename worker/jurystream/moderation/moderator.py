@@ -1,6 +1,7 @@
 """The one way from posts to verdicts: for Python programs, the worker, HTTP and every command."""
 
 import asyncio
+import logging
 import os
 import threading
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Mapping, Sequence
@@ -15,6 +16,7 @@ from pydantic import ValidationError
 from jurystream.backends.in_process import InProcess
 from jurystream.backends.triton import Triton
 from jurystream.errors import JurystreamError, describe
+from jurystream.logs import fields
 from jurystream.messages import SOURCES, MalformedPostError, Post, Source, Verdict
 from jurystream.model.readout import Readout
 from jurystream.moderation.deciding import ReadPost
@@ -30,6 +32,8 @@ __all__ = ["Entry", "Moderator"]
 AnyPost = str | Mapping[str, Any] | Post | Entry
 Result = TypeVar("Result")
 CLOSED = "the Moderator was closed during this call"
+
+log = logging.getLogger(__name__)
 
 
 class Backend(Protocol):
@@ -134,6 +138,10 @@ class Moderator:
             for lang, route in self.routes.items()
         }
 
+    def log_terms(self) -> None:
+        for each in (bundle.manifest for bundle in self.bundles):
+            log.info("a bundle's terms", extra=fields(bundle=each.name, terms=each.provenance.terms))
+
     def __enter__(self) -> Self:
         """The work happens on a thread of its own, so the caller's event loop and signals are untouched."""
         self._refuse_a_fork()
@@ -231,11 +239,11 @@ def _entries(posts: Iterable[AnyPost], source: Source) -> list[Entry]:
             case Post():
                 entries.append((post, source))
             case _:
-                fields = {"text": post} if isinstance(post, str) else post
+                given = {"text": post} if isinstance(post, str) else post
                 try:
-                    if isinstance(fields, Mapping):
-                        fields = {**fields, "id": index if fields.get("id") is None else fields["id"]}
-                    entries.append((Post.of(fields), source))
+                    if isinstance(given, Mapping):
+                        given = {**given, "id": index if given.get("id") is None else given["id"]}
+                    entries.append((Post.of(given), source))
                 except MalformedPostError as error:
                     raise MalformedPostError(f"post {index}: {error}") from None
     return entries

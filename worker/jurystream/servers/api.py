@@ -1,13 +1,17 @@
 """The API as a child process."""
 
 import http.client
+import ssl
 import sys
 from contextlib import closing
 from pathlib import Path
 
-from jurystream.servers.process import Service, StackError, free_port
+from jurystream.api.listening import bind, is_loopback, tls_of
+from jurystream.errors import JurystreamError
+from jurystream.servers.process import Service
 from jurystream.settings import Settings
-from jurystream.settings.api import API_PORT
+
+EVERYWHERE = {"0.0.0.0": "127.0.0.1", "": "127.0.0.1", "::": "::1"}
 
 
 class LocalApi(Service):
@@ -15,18 +19,17 @@ class LocalApi(Service):
 
     def __init__(self, settings: Settings, log: Path | None) -> None:
         super().__init__(log)
-        host = (
-            settings.host if settings.api_keys else "127.0.0.1"
-        )  # a wider host may be meant for Triton alone
+        if not settings.api_keys and not is_loopback(settings.host):  # it may be meant for Triton alone
+            settings = settings.but(host="127.0.0.1")
         try:
-            self.port = free_port(API_PORT if settings.api_port is None else settings.api_port, host)
-        except StackError:
-            if settings.api_port:
-                raise
-            self.port = free_port(0, host)
-        self.settings = settings.but(host=host, api_port=self.port)
-        self.host = "127.0.0.1" if host == "0.0.0.0" else host
-        self.url = f"http://{self.host}:{self.port}"
+            listener = bind(settings)
+        except JurystreamError:
+            listener = bind(settings.but(api_port=settings.api_port or 0))
+        with listener:
+            self.port = listener.getsockname()[1]
+        self.settings, self.tls = settings.but(api_port=self.port), bool(tls_of(settings))
+        self.host = EVERYWHERE.get(settings.host, settings.host)
+        self.url = f"http{'s' * self.tls}://{f'[{self.host}]' if ':' in self.host else self.host}:{self.port}"
 
     def start(self, wait: bool = True) -> None:
         command = [sys.executable, "-P", "-m", "jurystream", "api"]
@@ -39,8 +42,15 @@ class LocalApi(Service):
 
     def ready(self) -> bool:
         try:
-            with closing(http.client.HTTPConnection(self.host, self.port, timeout=10)) as connection:
+            with closing(self._connection()) as connection:
                 connection.request("GET", "/ready")
                 return connection.getresponse().status == 200
         except (OSError, http.client.HTTPException):
             return False
+
+    def _connection(self) -> http.client.HTTPConnection:
+        if not self.tls:
+            return http.client.HTTPConnection(self.host, self.port, timeout=10)
+        own_child = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # its certificate is for the public name
+        own_child.check_hostname, own_child.verify_mode = False, ssl.CERT_NONE
+        return http.client.HTTPSConnection(self.host, self.port, timeout=10, context=own_child)

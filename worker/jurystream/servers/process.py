@@ -63,7 +63,7 @@ class Service:
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            start_new_session=True,
+            process_group=0,  # not a session: Linux would schedule that apart, whatever its priority
             restore_signals=False,  # if we are killed, SIGPIPE must not cut its shutdown short
             preexec_fn=lambda: prctl(PR_SET_PDEATHSIG, signal.SIGTERM),
         )
@@ -84,6 +84,12 @@ class Service:
         elif status < 0:
             cause = f"{signal.strsignal(-status)}\n{cause}"
         return f": {cause}{self.advice(cause)}"
+
+    def run_at(self, niceness: int) -> None:
+        """All its threads and children. Where the system refuses, it keeps its priority."""
+        with suppress(OSError):
+            if self.process:
+                os.setpriority(os.PRIO_PGRP, self.process.pid, niceness)
 
     def advice(self, cause: str) -> str:
         return ""

@@ -13,6 +13,7 @@ from typing import Any, NoReturn, TypeVar
 from jurystream.errors import JurystreamError
 from jurystream.model.bundle import Bundle
 from jurystream.moderation.routing import plan_routes
+from jurystream.servers.api import LocalApi
 from jurystream.servers.kafka import LocalKafka
 from jurystream.servers.process import Service, StackError
 from jurystream.servers.triton import LocalTriton
@@ -80,6 +81,19 @@ class Stack(ExitStack):
 
     def own_worker(self, log: bool) -> LocalWorker:
         return self.run(LocalWorker(self.settings, self.scratch / "worker.log" if log else None))
+
+    def own_api(self, settings: Settings, log: bool) -> LocalApi:
+        """Unless `settings` name a Triton, it gets one of its own, and a backlog on ours gives way to it."""
+        api, bundles = LocalApi(settings, self.scratch / "api.log" if log else None), settings.open_bundles()
+        plan_routes(settings, bundles)
+        if not settings.triton:
+            others = [service for service in self.services if isinstance(service, LocalTriton)]
+            triton = LocalTriton(self.scratch / "api", settings.private_triton(), bundles)
+            triton.name = "the API's Triton"
+            api.settings = api.settings.with_local_triton(self.run(triton).address)
+            for other in others:
+                other.give_way()
+        return self.run(api)
 
     def run(self, service: AnyService) -> AnyService:
         print(f"Starting {service.name}", file=sys.stderr)

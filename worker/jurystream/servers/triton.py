@@ -23,6 +23,7 @@ from jurystream_engine.gpu import UNUSABLE
 STUB = "triton_python_backend_stub"
 HTTP_APIS = "health,metadata,inference,shared-memory,model-config,model-repository,statistics,trace,logging"
 MOST_GPUS = 64
+BACKGROUND = 15  # a niceness that leaves about 3% of a core that another process wants
 
 
 class LocalTriton(Service):
@@ -37,6 +38,12 @@ class LocalTriton(Service):
         self.memory = f"jurystream-{uuid.uuid4().hex[:12]}"
         self.stubs: list[psutil.Process] = []
         self.watchdog: Watchdog | None = None
+        self.in_background = False
+
+    def give_way(self) -> None:
+        """From now on, it gets the cores that others leave."""
+        self.in_background = True
+        self.run_at(BACKGROUND)
 
     def prepare(self, models: Path) -> None:
         from jurystream_engine.repository import build_repository
@@ -92,6 +99,8 @@ class LocalTriton(Service):
         # Triton opens its port once every model has loaded and warmed up.
         self.spawn(command, _environment(), lambda: listening(self.address))
         self.stubs = self.processes()[1:]
+        if self.in_background:
+            self.give_way()
         models = {
             folder.name: stub
             for folder in (self.folder / "models").iterdir()

@@ -13,12 +13,12 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from jurystream.errors import JurystreamError
 from jurystream.logs import fields
+from jurystream.moderation.checks import ModelChecks
 from jurystream.settings import HEALTH_PORT, Settings
 from jurystream.stream import metrics
 from jurystream.stream.agent import Agent
 from jurystream.stream.consumer import LedgerConsumer
 from jurystream.stream.lag import Lag
-from jurystream.stream.models import ModelChecks
 
 STALLED_AFTER = 60  # seconds
 

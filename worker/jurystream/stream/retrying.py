@@ -15,7 +15,6 @@ from jurystream.moderation.moderator import Moderator
 from jurystream.settings import Settings
 
 STRIKES = 3
-MOST_REPLICAS = 8
 CONTROL = "one two three\n"
 
 Entry = tuple[Post, Source]
@@ -78,7 +77,7 @@ class RetryingModerator:
         return Moderator.on(self.triton, self.settings.but(**changes))
 
     async def _controls_pass(self, text: str, failing: Post, source: Source) -> bool:
-        """Whether a harmless text of the post's size passes on every replica, and along the post's path."""
+        """Whether a harmless text of the post's size passes along the post's path."""
         known, declared = list(self.moderator.describe()), (failing.lang or "")[:2].lower()
         languages = [declared] if declared in known else [*known, None]
         controls = [
@@ -86,8 +85,6 @@ class RetryingModerator:
         ]
         await self._until_healthy(text)
         try:
-            for _ in range(MOST_REPLICAS):  # requests go round them in turn
-                await self.triton.probe(self.moderator.models, text)
             await self.moderator.judge_entries(controls)
             await self._thorough.judge_entries(controls)
         except TritonError as error:

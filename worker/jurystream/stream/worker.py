@@ -13,6 +13,7 @@ from typing import Any, TypeVar, cast
 from jurystream.backends.triton import Triton, TritonError
 from jurystream.errors import JurystreamError
 from jurystream.logs import fields
+from jurystream.moderation.checks import ModelChecks
 from jurystream.moderation.language import warm_up
 from jurystream.settings import Settings
 from jurystream.stream import metrics
@@ -23,7 +24,6 @@ from jurystream.stream.consumer import LedgerConsumer, new_app
 from jurystream.stream.health import Health, Running
 from jurystream.stream.lag import Lag
 from jurystream.stream.lanes import lanes
-from jurystream.stream.models import ModelChecks
 from jurystream.stream.publisher import Publisher
 from jurystream.stream.retrying import RetryingModerator
 
@@ -70,6 +70,7 @@ class Worker:
         await held.enter_async_context(self.health.served(settings))
         triton = await held.enter_async_context(Triton.connect(settings))
         judge = RetryingModerator(triton, settings)
+        judge.moderator.log_terms()
         await self._await("Triton", lambda: triton.check(judge.moderator.bundles))
         settings = await self._await("Kafka", lambda: asyncio.to_thread(create_topics, self.settings))
         metrics.start_counting(settings.input_topics.values())

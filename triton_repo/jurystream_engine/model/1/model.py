@@ -1,7 +1,6 @@
 """Triton's entry point: one engine behind the Python backend."""
 
 import json
-import time
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -11,9 +10,6 @@ import triton_python_backend_utils as triton
 
 from jurystream.model.readout import passages_in
 from jurystream_engine.engine import Engine
-from jurystream_engine.precedence import Precedence
-
-LIVE_FOR = 60  # seconds after a live request in which more are expected. A running API keeps sending probes
 
 
 def _failure(cause: str) -> Any:
@@ -27,7 +23,6 @@ class TritonPythonModel:
             for key, value in json.loads(args["model_config"])["parameters"].items()
         }
         self.engine = Engine.load(Path(given["compiled"]), int(given["threads"]), given["device"])
-        self.live_until, self.precedence = 0.0, Precedence(Path(args["model_repository"]).parent)
         triton.Logger.log_info(f"{args['model_name']} runs as {self.engine.runner.name}")
 
     def execute(self, requests: list[Any]) -> list[Any]:
@@ -46,23 +41,11 @@ class TritonPythonModel:
             return [_failure(f"raised {type(error).__name__}")]
 
     def _answer(self, requests: list[Any]) -> list[Any]:
-        if any(json.loads(request.parameters() or "{}").get("live") for request in requests):
-            self.live_until = time.monotonic() + LIVE_FOR
-            with self.precedence.live():
-                return self._read(requests)
-        if time.monotonic() < self.live_until:
-            self.precedence.give_way()
-        return self._read(requests)
-
-    def _read(self, requests: list[Any]) -> list[Any]:
-        started = time.monotonic()
         columns = [triton.get_input_tensor_by_name(request, "TEXT").as_numpy()[:, 0] for request in requests]
         texts = [[text.decode() for text in column] for column in columns]
         readout = self.engine.read([text for own in texts for text in own])
         ends = np.cumsum([sum(map(passages_in, own)) for own in texts])[:-1]
         outputs = {name.upper(): np.split(values, ends) for name, values in readout._asdict().items()}
-        seconds = time.monotonic() - started if started < self.live_until else 0
-        outputs["SECONDS"] = [np.full((len(column), 1), seconds, np.float32) for column in columns]
         return [
             triton.InferenceResponse([triton.Tensor(name, parts[index]) for name, parts in outputs.items()])
             for index in range(len(requests))

@@ -1,1 +1,1 @@
-"""The protocol of the Perspective API, with the attribute SEXISM and one for each kind."""
+"""The protocol of the Perspective API, with its attributes, SEXISM, and one for each kind of sexism."""

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
 
+from jurystream.api.aside import SHORT_TEXT
 from jurystream.api.guard import GuardedModerator
 from jurystream.api.intake import message_of
-from jurystream.api.language import Languages
 from jurystream.api.perspective.messages import (
     MAX_COMMENT_BYTES,
     AnalyzeCommentRequest,
@@ -22,17 +22,24 @@ from jurystream.moderation.language import language_code
 from jurystream.moderation.metrics import count_verdicts
 
 Span = tuple[int, int]
+MANY_SPANS = 100
+SEXIST = {"threat": "SEXIST_THREAT", "insult": "SEXIST_INSULT"}  # Google's plain names are for any target
 
 
-def attributes(kinds: Iterable[str]) -> list[str]:
-    return ["SEXISM", *(kind.upper() for kind in kinds)]
+def attributes(questions: Iterable[str], kinds: Iterable[str]) -> list[str]:
+    return ["SEXISM", *map(str.upper, questions), *(SEXIST.get(kind, kind.upper()) for kind in kinds)]
+
+
+def offered(guard: GuardedModerator) -> list[str]:
+    return attributes(guard.moderator.attributes, guard.moderator.kinds)
 
 
 def scores_of(verdict: Verdict) -> dict[str, float]:
     if verdict.score is None:
         return {}
-    kinds = verdict.kinds or {}
-    return dict(zip(attributes(kinds), [verdict.score, *kinds.values()], strict=True))
+    questions, kinds = verdict.attributes or {}, verdict.kinds or {}
+    scores = [verdict.score, *questions.values(), *kinds.values()]
+    return dict(zip(attributes(questions, kinds), scores, strict=True))
 
 
 def in_utf16(text: str, spans: Iterable[Span]) -> list[Span]:
@@ -94,17 +101,23 @@ def response_to(
     )
 
 
-async def analyze(guard: GuardedModerator, languages: Languages, body: bytes, bulk: bool = False) -> str:
-    asked = request_of(body, attributes(guard.moderator.kinds))
-    text = asked.comment.text
+def _sentences(text: str) -> list[Span]:
     prepared = prepare(text)
-    lang = languages.of(prepared.passages, asked.languages)
-    sentences = []
-    if asked.span_annotations and len(prepared.passages) > 1:
-        sentences = sorted({prepared.span(passage) for passage in prepared.passages})
-    spans = [(0, len(text)), *sentences]
-    posts = [Post(id="0", text=text[start:end], lang=lang) for start, end in spans]
-    verdicts = await guard.judge(posts, bulk=bulk)
-    count_verdicts(verdicts[:1])
+    return sorted(set(map(prepared.span, prepared.passages))) if len(prepared.passages) > 1 else []
+
+
+async def analyze(guard: GuardedModerator, body: bytes, bulk: bool = False) -> str:
+    asked = await guard.aside.parsed(request_of, body, offered(guard))
+    text, hints = asked.comment.text, asked.languages
+    [whole] = verdicts = await guard.judge([Post(id="0", text=text)], hints=hints, bulk=bulk)
+    count_verdicts(verdicts)
+    spans = [(0, len(text))]
+    if asked.span_annotations and (sentences := await guard.aside(len(text) > SHORT_TEXT, _sentences, text)):
+        posts = [Post(id="0", text=text[start:end], lang=whole.lang) for start, end in sentences]
+        spans, verdicts = sentences, await guard.judge(posts, hints=hints, bulk=bulk)
     scored = list(zip(in_utf16(text, spans), verdicts, strict=True))
-    return response_to(asked, verdicts[0], scored[1:] or scored).model_dump_json(exclude_none=True)
+    return await guard.aside(len(scored) > MANY_SPANS, _written, asked, whole, scored)
+
+
+def _written(asked: AnalyzeCommentRequest, whole: Verdict, spans: Sequence[tuple[Span, Verdict]]) -> str:
+    return response_to(asked, whole, spans).model_dump_json(exclude_none=True)

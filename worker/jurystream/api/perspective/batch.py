@@ -4,7 +4,7 @@ import asyncio
 import json
 import re
 import uuid
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Mapping
 from email.message import Message
 from email.parser import HeaderParser
 from http import HTTPStatus
@@ -13,13 +13,13 @@ from urllib.parse import parse_qsl, unquote
 
 from aiohttp import web
 
-from jurystream.api.guard import SLICE
+from jurystream.api.guard import GuardedModerator
 from jurystream.api.intake import Intake
+from jurystream.api.perspective.analyze import analyze
 from jurystream.api.refusal import RefusedError
-from jurystream.model.readout import in_chunks
 
 MAX_CALLS = 1000
-TOGETHER = 32
+TOGETHER = 8
 MAX_HEAD = 8190  # bytes of headers
 ANALYZE = "/v1alpha1/comments:analyze"
 REQUEST_LINE = re.compile(rb"POST ([^\s?]++)\??(\S*+)[^\n]*+(?=\n)")
@@ -41,43 +41,67 @@ def _headed(part: bytes) -> tuple[Message, bytes]:
     return HeaderParser().parsestr(head.decode("latin-1")), part[gap.end() :]
 
 
-def calls_of(content_type: str, body: bytes) -> Iterator[Call]:
-    """By hand, since Google's Python client ends its lines with LF alone, which aiohttp's reader refuses."""
+def _delimiter(content_type: str) -> bytes:
     outer = Message()
     outer["Content-Type"] = content_type
     if outer.get_content_type() != "multipart/mixed" or not (boundary := outer.get_boundary()):
         raise RefusedError(400, "a batch must be multipart/mixed, with a boundary")
-    _, *parts = (b"\n" + body).split(b"\n--" + boundary.encode(errors="replace"), MAX_CALLS + 2)
+    return b"\n--" + boundary.encode(errors="replace")
+
+
+def _call_of(part: bytes) -> Call:
+    envelope, request = _headed(part)
+    line = REQUEST_LINE.match(request)
+    if not line or not unquote(line[1]).endswith(ANALYZE):
+        raise RefusedError(400, f"each call in a batch must be POST {ANALYZE}")
+    headers, content = _headed(request)
+    name = " ".join(str(envelope.get("Content-ID", "")).split()).strip("<>")
+    return Call(name, cast(Mapping[str, str], headers), dict(parse_qsl(line[2].decode("latin-1"))), content)
+
+
+def calls_of(body: bytes, content_type: str) -> list[Call]:
+    """By hand, since Google's Python client ends its lines with LF alone, which aiohttp's reader refuses."""
+    _, *parts = (b"\n" + body).split(_delimiter(content_type), MAX_CALLS + 2)
     if len(parts) > MAX_CALLS + 1:
         raise RefusedError(413, f"the batch has more than {MAX_CALLS} calls")
     if len(parts) < 2 or not parts.pop().startswith(b"--"):
         raise RefusedError(400, "the batch is empty or cut short")
-    for part in parts:
-        envelope, request = _headed(part)
-        line = REQUEST_LINE.match(request)
-        if not line or not unquote(line[1]).endswith(ANALYZE):
-            raise RefusedError(400, f"each call in a batch must be POST {ANALYZE}")
-        headers, content = _headed(request)
-        name = " ".join(str(envelope.get("Content-ID", "")).split()).strip("<>")
-        query = dict(parse_qsl(line[2].decode("latin-1")))
-        yield Call(name, cast(Mapping[str, str], headers), query, content)
+    return list(map(_call_of, parts))
 
 
-async def answer(
-    intake: Intake, analyze: Callable[[bytes], Awaitable[str]], request: web.Request
-) -> web.Response:
-    calls = []
-    for call in calls_of(request.headers.get("Content-Type", ""), await intake.body(request)):
-        try:
-            intake.check_key(request.headers, request.query)
-        except RefusedError:
-            intake.check_key(call.headers, call.query)
-        calls.append(call)
+async def _keyed_body(intake: Intake, request: web.Request, content_type: str) -> bytes:
+    """Google's clients put the key into each call. The first one's is checked as soon as it has arrived."""
+    try:
+        intake.check_key(request.headers, request.query)
+    except RefusedError as error:
+        refusal: RefusedError | None = error
+    else:
+        return await intake.body(request)
+
+    def vouches(beginning: bytes) -> bool:
+        nonlocal refusal
+        part = (b"\n" + beginning).partition(_delimiter(content_type))[2]
+        if len(BLANK_LINE.split(part, 2)) > 2:
+            intake.check_key((first := _call_of(part)).headers, first.query)
+            refusal = None
+        if refusal and len(beginning) > 2 * MAX_HEAD:
+            raise refusal
+        return not refusal
+
+    body = await intake.body(request, vouches)
+    if refusal:
+        raise refusal
+    return body
+
+
+async def answer(intake: Intake, guard: GuardedModerator, request: web.Request) -> web.Response:
+    content_type = request.headers.get("Content-Type", "")
+    calls = await guard.aside.parsed(calls_of, await _keyed_body(intake, request, content_type), content_type)
     boundary = f"batch_{uuid.uuid4().hex}"
 
     async def part(call: Call) -> str:
         try:
-            status, text = HTTPStatus.OK, await analyze(call.body)
+            status, text = HTTPStatus.OK, await analyze(guard, call.body, bulk=True)
         except RefusedError as error:
             status, text = HTTPStatus(error.status), json.dumps(error.body())
         return (
@@ -87,8 +111,8 @@ async def answer(
         )
 
     parts: list[str] = []
-    for some in in_chunks(calls, lambda: SLICE, TOGETHER, lambda call: len(call.body)):
-        parts += await asyncio.gather(*map(part, some))
+    for start in range(0, len(calls), TOGETHER):
+        parts += await asyncio.gather(*map(part, calls[start : start + TOGETHER]))
     return web.Response(
         body="".join([*parts, f"--{boundary}--\r\n"]).encode(),
         headers={"Content-Type": f"multipart/mixed; boundary={boundary}"},

@@ -27,21 +27,29 @@ def _schemas() -> dict[str, Any]:
         [(AnalyzeCommentRequest, "validation"), (AnalyzeCommentResponse, "serialization")],
         ref_template="{model}",
     )
-    return {name: {"id": name, **_plain(schema)} for name, schema in found["$defs"].items()}
+    unread = {f"SuggestCommentScore{part}": {"type": "object"} for part in ("Request", "Response")}
+    return {name: {"id": name, **_plain(schema)} for name, schema in (found["$defs"] | unread).items()}
+
+
+def _method(name: str, description: str, message: str) -> dict[str, Any]:
+    return {
+        "id": f"commentanalyzer.comments.{name}",
+        "description": description,
+        "httpMethod": "POST",
+        "path": f"{VERSION}/comments:{name}",
+        "flatPath": f"{VERSION}/comments:{name}",
+        "parameters": {},
+        "parameterOrder": [],
+        "request": {"$ref": f"{message}Request"},
+        "response": {"$ref": f"{message}Response"},
+    }
 
 
 def document(root: str, attributes: Sequence[str]) -> dict[str, Any]:
     """It names no OAuth scope, so a client never goes looking for Google credentials."""
-    analyze = {
-        "id": "commentanalyzer.comments.analyze",
-        "description": f"Scores a comment for {', '.join(attributes)}.",
-        "httpMethod": "POST",
-        "path": f"{VERSION}/comments:analyze",
-        "flatPath": f"{VERSION}/comments:analyze",
-        "parameters": {},
-        "parameterOrder": [],
-        "request": {"$ref": "AnalyzeCommentRequest"},
-        "response": {"$ref": "AnalyzeCommentResponse"},
+    methods = {
+        "analyze": _method("analyze", f"Scores a comment for {', '.join(attributes)}.", "AnalyzeComment"),
+        "suggestscore": _method("suggestscore", "Answers 501: nothing is stored.", "SuggestCommentScore"),
     }
     return {
         "kind": "discovery#restDescription",
@@ -61,5 +69,5 @@ def document(root: str, attributes: Sequence[str]) -> dict[str, Any]:
             "alt": {"type": "string", "location": "query", "default": "json", "enum": ["json"]},
         },
         "schemas": _schemas(),
-        "resources": {"comments": {"methods": {"analyze": analyze}}},
+        "resources": {"comments": {"methods": methods}},
     }

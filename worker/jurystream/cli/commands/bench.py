@@ -77,9 +77,8 @@ def run(args: Namespace, settings: Settings) -> None:
             stack, bundles, [post for posts, _ in traffic.values() for post in posts]
         )
         print(f"A worker spends {results['worker']['cpu_ms_per_post']:.2f} ms of CPU on a post")
-        for name, (posts, _) in (
-            traffic.items() if args.http else ()
-        ):  # last, since an API makes Triton's passes short
-            results["traffic"][name]["http"] = found = http.measure(stack, posts)
+        for name, (posts, _) in traffic.items() if args.http else ():  # last: it lowers Triton's priority
+            others = [item for other, (items, _) in traffic.items() if other != name for item in items]
+            results["traffic"][name]["http"] = found = http.measure(stack, posts, others)
             print(f"Over HTTP, {printable(name)}:\n{http.in_words(found)}")
         print(json.dumps(results, indent=1), file=out)

@@ -1,4 +1,4 @@
-"""How long Coral waits for a comment, alone and beside a backlog, and whether requests share passes."""
+"""How long Coral waits for a comment, alone and beside a backlog, and what an idle API costs a worker."""
 
 import asyncio
 import hmac
@@ -8,27 +8,34 @@ import secrets
 import sys
 import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from itertools import cycle, islice
 from typing import Any
 
 import aiohttp
 import numpy as np
+import psutil
 from prometheus_client.parser import text_string_to_metric_families
 from pydantic import SecretStr
 
 from jurystream.backends.triton import Triton
 from jurystream.errors import JurystreamError
+from jurystream.evaluation.direct import direct
 from jurystream.evaluation.routes import Pipeline, pipeline
 from jurystream.messages import Post
 from jurystream.schemes.item import Item
 from jurystream.servers.api import LocalApi
 from jurystream.servers.stack import Stack
+from jurystream.servers.triton import LocalTriton
 
 LENGTH = 300  # characters of a comment
 COMMENTS = 300  # for each figure
 PAUSE = 0.1  # seconds at most between comments, so that each meets a pass at a random point
 CALLERS = 16
 BACKLOG = 4000  # posts kept waiting on Kafka
+ROUNDS = 3  # of the worker's rate without the API and with it
+NO_DEADLINE = 60  # seconds. An answer at the deadline would hide how long a whole verdict takes
 
 
 def comments(posts: Sequence[Item]) -> Iterator[str]:
@@ -68,7 +75,10 @@ class Backlog:
 
 
 async def _one_by_one(
-    ask: Callable[[], Awaitable[float]], count: int, now_and_then: Callable[[], None] = lambda: None
+    ask: Callable[[], Awaitable[float]],
+    count: int,
+    deadline: float,
+    now_and_then: Callable[[], None] = lambda: None,
 ) -> dict[str, float]:
     rng, seconds = random.Random(0), []
     for number in range(1, count + 1):
@@ -77,12 +87,14 @@ async def _one_by_one(
         if number % 10 == 0 or number == count:
             now_and_then()
     p50, p99, worst = (1000 * np.percentile(seconds, [50, 99, 100])).tolist()
-    return {"comments": count, "p50_ms": p50, "p99_ms": p99, "worst_ms": worst}
+    late = sum(each > deadline for each in seconds)
+    return {"comments": count, "p50_ms": p50, "p99_ms": p99, "worst_ms": worst, "past_deadline": late}
 
 
 async def _together(ask: Callable[[], Awaitable[float]], count: int, triton: Triton) -> dict[str, float]:
     async def counted() -> np.ndarray:
-        models = (await triton.client.get_inference_statistics()).model_stats
+        counts = [await replica.client.get_inference_statistics() for replica in triton.replicas.all()]
+        models = [model for each in counts for model in each.model_stats]
         return np.sum([(model.inference_count, model.execution_count) for model in models], axis=0)
 
     async def caller(turns: Iterator[int]) -> None:
@@ -96,49 +108,109 @@ async def _together(ask: Callable[[], Awaitable[float]], count: int, triton: Tri
     return {"callers": CALLERS, "comments_per_second": rate, "comments_per_pass": texts / max(1, passes)}
 
 
-async def _timed(api: LocalApi, secret: str, flow: Pipeline, posts: Sequence[Item]) -> dict[str, Any]:
-    texts, count = comments(posts), min(COMMENTS, len(posts))
+async def _timed(
+    api: LocalApi, secret: str, deadline: float, flow: Pipeline, posts: Sequence[Item], abuse: Sequence[Item]
+) -> dict[str, Any]:
+    count = min(COMMENTS, len(posts))
     async with aiohttp.ClientSession(api.url) as session, Triton.connect(api.settings) as triton:
 
-        async def ask() -> float:
+        async def ask(texts: Iterator[str]) -> float:
             body = json.dumps({"comment": {"body": next(texts)}}).encode()
             headers = {"X-Coral-Signature": f"sha256={hmac.digest(secret.encode(), body, 'sha256').hex()}"}
             started = time.perf_counter()
             async with session.post("/coral", data=body, headers=headers) as response:
                 answer = await response.text()
-            if not response.ok:
-                raise JurystreamError(f"the API refused a comment: {answer}")
+            if not response.ok or '"fallback"' in answer:
+                raise JurystreamError(f"the API gave a comment no verdict: {answer}")
             return time.perf_counter() - started
 
-        found = {"idle": await _one_by_one(ask, count), "together": await _together(ask, count, triton)}
+        usual = partial(ask, comments(posts))
+        kinds = {"": usual} | ({"_abusive": partial(ask, comments(abuse))} if abuse else {})
+        found = {f"idle{kind}": await _one_by_one(asks, count, deadline) for kind, asks in kinds.items()}
+        found["together"] = await _together(usual, count, triton)
         backlog = Backlog(flow, posts)
-        before, started = backlog.answered(), time.perf_counter()
-        found["backlog"] = await _one_by_one(ask, count, backlog.refill)
-        found["backlog"]["posts_per_second"] = (backlog.answered() - before) / (time.perf_counter() - started)
-        found["backlog"]["least_waiting"] = backlog.least
+        for kind, asks in kinds.items():
+            before, started = backlog.answered(), time.perf_counter()
+            timed = await _one_by_one(asks, count, deadline, backlog.refill)
+            rate = (backlog.answered() - before) / (time.perf_counter() - started)
+            found[f"backlog{kind}"] = timed | {"posts_per_second": rate, "least_waiting": backlog.least}
         return found
 
 
-def measure(stack: Stack, posts: Sequence[Item]) -> dict[str, Any]:
+@contextmanager
+def _paused(processes: Sequence[psutil.Process]) -> Iterator[None]:
+    for process in processes:
+        process.suspend()
+    try:
+        yield
+    finally:
+        for process in reversed(processes):
+            process.resume()
+
+
+def _idle_cost(flow: Pipeline, posts: Sequence[Item], api: Sequence[psutil.Process]) -> dict[str, float]:
+    """The rounds take turns, so that a slow spell of the machine falls on both."""
+    alone, beside = [], []
+    for _ in range(ROUNDS):
+        with _paused(api):
+            alone.append(len(posts) / flow.run(posts).seconds)
+        beside.append(len(posts) / flow.run(posts).seconds)
+    without, with_it = np.median([alone, beside], 1).tolist()
+    return {
+        "posts_per_second_without_api": without,
+        "posts_per_second_beside_idle_api": with_it,
+        "idle_api_cost": 1 - with_it / without,
+    }
+
+
+def measure(stack: Stack, posts: Sequence[Item], others: Sequence[Item] = ()) -> dict[str, Any]:
+    """As `up` runs them. Abusive comments are made of whatever is flagged among `posts` and `others`."""
     print("Comments over HTTP", file=sys.stderr)
-    secret = secrets.token_hex()
-    settings = stack.settings.but(api_port=0, api_keys=[], coral_secrets=[SecretStr(secret)])
-    with LocalApi(settings, stack.scratch / "api.log") as api, pipeline(stack, settings) as flow:
+    pool, secret = [*posts, *others], secrets.token_hex()
+    verdicts = direct(stack.settings, pool).verdicts
+    abuse = [item for item, verdict in zip(pool, verdicts, strict=True) if verdict.reasons]
+    settings = stack.settings.but(
+        api_port=0,
+        api_keys=[],
+        api_cert_file=None,
+        api_key_file=None,
+        coral_secrets=[SecretStr(secret)],
+        coral_deadline=NO_DEADLINE,
+    )
+    ours = [service for service in stack.services if isinstance(service, LocalTriton)]
+    with Stack(settings) as own, pipeline(stack, settings) as flow:
+        api = own.own_api(settings.but(triton=None) if ours else settings, log=True)
+        for triton in ours:
+            triton.give_way()
         flow.worker.grace = 0  # nobody wants the rest of the backlog
         flow.run([Item(Post(id="warm-up", text="Guten Morgen!"), posts[0].source, "binary")])
-        rate = len(posts) / flow.run(posts).seconds
-        found = asyncio.run(_timed(api, secret, flow, posts))
-        memory = api.processes()[0].memory_info().rss / 1e6
-    return found | {"posts_per_second_beside_idle_api": rate, "memory_mb": memory}
+        processes = [process for service in reversed(own.services) for process in service.processes()]
+        found = _idle_cost(flow, posts, processes)
+        found |= asyncio.run(_timed(api, secret, stack.settings.coral_deadline, flow, posts, abuse))
+        memory = sum(process.memory_info().rss for process in processes) / 1e6
+    return found | {"own_triton": bool(ours), "flagged_posts": len(abuse), "memory_mb": memory}
 
 
 def in_words(found: dict[str, Any]) -> str:
-    idle, backlog, together = found["idle"], found["backlog"], found["together"]
-    return (
-        f"  a comment of {LENGTH} characters: p50 {idle['p50_ms']:.0f} ms, p99 {idle['p99_ms']:.0f} ms\n"
-        f"  beside a backlog: p50 {backlog['p50_ms']:.0f} ms, p99 {backlog['p99_ms']:.0f} ms\n"
-        f"  the worker: {found['posts_per_second_beside_idle_api']:.0f} posts/s beside an idle API, "
-        f"{backlog['posts_per_second']:.0f} beside those comments\n"
-        f"  {CALLERS} callers at once: {together['comments_per_second']:.0f} comments/s, "
-        f"{together['comments_per_pass']:.1f} in a pass"
-    )
+    names = {
+        "idle": f"a comment of {LENGTH} characters",
+        "backlog": "beside a backlog",
+        "idle_abusive": "an abusive one",
+        "backlog_abusive": "an abusive one beside a backlog",
+    }
+    lines = [
+        f"{name}: p50 {each['p50_ms']:.0f} ms, p99 {each['p99_ms']:.0f} ms, "
+        f"{each['past_deadline']} of {each['comments']} past the deadline"
+        if (each := found.get(key))
+        else f"{name}: not measured, since no post was flagged"
+        for key, name in names.items()
+    ]
+    lines += [
+        f"the worker: {found['posts_per_second_without_api']:.0f} posts/s alone, "
+        f"{found['posts_per_second_beside_idle_api']:.0f} beside an idle API "
+        f"(a cost of {found['idle_api_cost']:.1%}), "
+        f"{found['backlog']['posts_per_second']:.0f} beside comments",
+        f"{CALLERS} callers at once: {found['together']['comments_per_second']:.0f} comments/s, "
+        f"{found['together']['comments_per_pass']:.1f} in a pass",
+    ]
+    return "\n".join(f"  {line}" for line in lines)

@@ -1,0 +1,43 @@
+"""Compose's file, the Dockerfile and the notices, as far as they can be checked without Docker."""
+
+import re
+import tomllib
+
+import pytest
+import yaml
+
+from jurystream.model.bundle import Bundle, shipped
+from jurystream.settings import Settings
+from tests.deploy.tools import ROOT
+
+SERVICES = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
+
+
+@pytest.mark.parametrize("shell", [{}, {"JURYSTREAM_BUNDLE": "open,germs"}])
+def test_each_service_loads_open_unless_it_is_told_otherwise(monkeypatch, shell):
+    loaded = {}
+    for name in SERVICES.keys() - {"kafka"}:
+        with monkeypatch.context() as patch:
+            for variable, value in SERVICES[name]["environment"].items():
+                patch.setenv(
+                    variable, re.sub(r"\$\{(\w+):-(.*)}", lambda x: shell.get(x[1], x[2]), str(value))
+                )
+            loaded[name] = Settings.load()
+    assert [each.bundle for each in loaded.values()] == [["open", "germs"] if shell else ["open"]] * 4
+    assert (loaded["triton-gpu"].device, loaded["api"].triton) == ("cuda", None)
+    assert SERVICES["api"]["build"]["target"] == "triton"
+
+
+def test_the_notice_names_every_bundle_and_goes_into_the_package_and_the_images():
+    notice, project = (
+        (ROOT / "NOTICE").read_text(),
+        tomllib.loads((ROOT / "pyproject.toml").read_text())["project"],
+    )
+    for name in shipped():
+        licence = re.split("[:,]", Bundle.read(name).manifest.provenance.terms)[0]
+        assert re.search(rf"^  {name} +{licence}", notice, re.MULTILINE)
+        assert licence.replace(" ", "-").lower() in project["license"].lower()
+    assert "NOTICE" in project["license-files"]
+    assert {f"!{file}" for file in project["license-files"]} <= {
+        *(ROOT / ".dockerignore").read_text().split()
+    }
