@@ -16,7 +16,7 @@ LAYERS = [
     "jurystream_engine schemes",
     "systems",
     "settings",
-    "backends",
+    "backends referee",
     "moderation",
     "datasets",
     "events",

@@ -34,6 +34,9 @@ Status = Literal["scored", "empty", "no_words", "unread_picture", "unsupported_l
 PictureStatus = Literal["read", "no_words", "broken", "too_large", "not_fetched", "not_read"]
 Action = Literal["allow", "review", "hold"]
 ACTIONS: tuple[Action, ...] = get_args(Action)  # from the mildest
+RefereeOutcome = Literal[
+    "answered", "too_long", "busy", "slow", "away", "rate_limited", "refused", "nonsense"
+]
 Labels = dict[str, bool | str | list[str] | None]
 Spread = dict[str, dict[str, float]]
 Identifier = Annotated[str, Field(min_length=1, max_length=256)]
@@ -190,6 +193,16 @@ class Picture(BaseModel):
         return self.status not in ("read", "no_words")
 
 
+class Refereed(BaseModel):
+    """What came of asking the referee. Unless it answered, the verdict is the encoders' own."""
+
+    outcome: RefereeOutcome
+    action_before: Action = Field(description="The action that the encoders gave.")
+    reasons_before: list[str] = Field(description="Their reasons.")
+    calls: int = Field(description="1, or 0 if nothing was sent or an equal request had been.")
+    tokens: int = Field(description="Read and written, as the server counted them.")
+
+
 class Output(BaseModel):
     model_config = ConfigDict(json_schema_serialization_defaults_required=True)
 
@@ -221,6 +234,7 @@ class Label(Output):
     model: str | None = Field(description="What gave the labels: bundle/system@digest.")
     action_model: str | None = Field(None, description="What gave the score and action: bundle@digest.")
     action_stages: list[str] = Field([], description="The stages of that bundle that the post reached.")
+    referee: Refereed | None = Field(default=None, description="Null unless the post was passed to one.")
     meta: dict[str, Any]
 
     @property

@@ -124,6 +124,10 @@ class Actions(Strict):
     questions: dict[Name, Thresholds] = Field({}, description="One that is not listed has the defaults.")
     own_words: Share = Field(0.5, description="No hold unless it is likelier that the author means it.")
     excuse: float = Field(0.6, ge=0, description="The most log odds that company can take from a passage.")
+    referee_from: Share = Field(0.1, description="The chance from which a referee, if any, is asked.")
+    referee_weight: Share = Field(0.8, description="Its share in the score of a post that it answered for.")
+    parent_subject: Share = Field(0.5, description="It is also asked from this chance for a post's parent.")
+    likely_threat: Share = Field(0.5, description="It cannot clear a post with this chance of a threat.")
 
     def of(self, question: str) -> Thresholds:
         return self.questions.get(question) or Thresholds()

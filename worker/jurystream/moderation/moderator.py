@@ -20,9 +20,11 @@ from jurystream.logs import fields
 from jurystream.messages import SOURCES, MalformedPostError, Post, Source, Verdict
 from jurystream.model.readout import Readout
 from jurystream.moderation.deciding import ReadPost
+from jurystream.moderation.doubts import Doubtful
 from jurystream.moderation.reading import attributes_of
 from jurystream.moderation.routing import plan_routes
 from jurystream.moderation.verdicts import Entry, Observer, judge
+from jurystream.referee.client import Referee
 from jurystream.schemes.binary import KIND_LABELS, KINDS
 from jurystream.settings.judging import JudgingSettings
 from jurystream.settings.kinds import SettingsError
@@ -68,6 +70,7 @@ class Moderator:
         self.routes = plan_routes(self.settings, self.bundles)
         self.observer: Observer | None = None  # for trying other thresholds on what each batch read
         self._backend: Backend | None = None
+        self._referee: Referee | None = None
         self._loop: asyncio.AbstractEventLoop | None = None
         self._closing = threading.RLock()
 
@@ -81,7 +84,7 @@ class Moderator:
     def on(cls, backend: Backend, settings: JudgingSettings) -> Self:
         """For a server that opens and watches its own backend, and calls `judge_entries` on its own loop."""
         moderator = cls.of(settings)
-        moderator._backend = backend
+        moderator._backend, moderator._referee = backend, Referee(settings) if settings.referee_url else None
         return moderator
 
     def judge(self, posts: Iterable[AnyPost], source: Source = "forum") -> list[Verdict]:
@@ -104,10 +107,22 @@ class Moderator:
     async def judge_entries(
         self, entries: Sequence[Entry], ready: Sequence[ReadPost] = (), meanwhile: Observer | None = None
     ) -> list[Verdict]:
-        """One batch, on the backend's event loop."""
+        """One batch through the encoders, on the backend's event loop. `refereed` completes the verdicts."""
         assert self._backend
         infer = self._backend.infer
         return await judge(entries, self.routes, self.settings, infer, self.observer, ready, meanwhile)
+
+    async def refereed(
+        self, verdicts: Sequence[Verdict], patient: bool = False, deadline: float | None = None
+    ) -> list[Verdict]:
+        """With the referee's answers on the doubtful ones, as far as it gives them by the deadline."""
+        settled = list(verdicts)
+        if doubtful := {at: each for at, each in enumerate(settled) if isinstance(each, Doubtful)}:
+            assert self._referee
+            asks = (each.settled(self._referee, patient, deadline) for each in doubtful.values())
+            for at, verdict in zip(doubtful, await asyncio.gather(*asks), strict=True):
+                settled[at] = verdict
+        return settled
 
     def without_research_labels(self) -> Self:
         """For callers who want only the deciding bundle's half of a verdict."""
@@ -203,6 +218,9 @@ class Moderator:
 
     @asynccontextmanager
     async def _opened_backend(self) -> AsyncIterator[Backend]:
+        if self.settings.referee_url:
+            self._referee = Referee(self.settings)
+            self._held.push_async_callback(self._referee.close)
         if self.settings.triton:
             async with Triton.connect(self.settings) as triton:
                 await triton.check(self.bundles)
@@ -213,8 +231,11 @@ class Moderator:
 
     async def _in_batches(self, entries: Sequence[Entry]) -> list[Verdict]:
         size = self.settings.batch_size
-        batches = (entries[start : start + size] for start in range(0, len(entries), size))
-        return [verdict for batch in batches for verdict in await self.judge_entries(batch)]
+        verdicts: list[Verdict] = []
+        for start in range(0, len(entries), size):
+            first = await self.judge_entries(entries[start : start + size])
+            verdicts += await self.refereed(first, patient=True)
+        return verdicts
 
 
 def _awaited(future: Future[Result]) -> Result:

@@ -8,9 +8,11 @@ import numpy as np
 
 from jurystream.model.manifest import Manifest, Unsure
 from jurystream.moderation.reading import ALONE, IN_CONTEXT, OWN_WORDS, Reading
+from jurystream.schemes.binary import THREAT
 
 ALLOW, REVIEW, HOLD = 0, 1, 2
 DECIMALS = 6
+REFEREE = "referee"
 Arrays = dict[str, np.ndarray]
 
 
@@ -28,7 +30,8 @@ class Decisions(NamedTuple):
     reasons: dict[str, np.ndarray]  # by question: the action that it alone would give
     scores: dict[str, np.ndarray]  # by head
     evidence: np.ndarray  # the passage that gave the action, counted from the post's first
-    asked: dict[str, np.ndarray]  # by later encoder: whether it had a say
+    asked: dict[str, np.ndarray]  # by later encoder, and for the referee: whether it had a say
+    doubtful: np.ndarray  # whether it is one for the referee
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +39,7 @@ class Policy:
     manifest: Manifest
     limits: Mapping[str, Limits]  # the questions that it acts on
     gated: bool = True  # False: the later encoders have a say on every passage
+    referee_from: float | np.ndarray | None = None  # None: there is no referee
 
     @classmethod
     def of(cls, manifest: Manifest, questions: Iterable[str], gated: bool = True) -> Self:
@@ -64,13 +68,17 @@ class Policy:
         # 5. A post is as grave as its gravest passage, which is the evidence. Length does not add up.
         reasons = {question: reading.most(each) for question, each in actions.items()}
         by_weight = np.lexsort((-np.max(weights, 0), reading.each(reading.starts)))
-        return Decisions(
-            actions=np.max(list(reasons.values()), 0),
-            reasons=reasons,
-            scores={head: reading.most(each) for head, each in counted.items() if head != OWN_WORDS},
-            evidence=by_weight[reading.starts] - reading.starts,
-            asked=asked,
-        )
+        scores = {head: reading.most(each) for head, each in counted.items() if head != OWN_WORDS}
+        # 6. On a doubtful post, a referee's answer has most of the say. It gives allow or review, never hold.
+        doubtful = self._doubtful(reading, chances, scores, reasons)
+        for question in self.limits.keys() & reading.referee.keys():
+            heard = doubtful & ~np.isnan(answer := reading.referee[question])
+            scores[question] = np.where(heard, self._refereed(question, scores, answer), scores[question])
+            flagged = scores[question] >= self.limits[question].review
+            reasons[question] = np.where(heard, flagged, reasons[question])
+            asked[REFEREE] = asked.get(REFEREE, False) | heard
+        evidence = by_weight[reading.starts] - reading.starts
+        return Decisions(np.max(list(reasons.values()), 0), reasons, scores, evidence, asked, doubtful)
 
     def asks(self, reading: Reading, step: int) -> np.ndarray:
         """View × passage: where the later encoder at this step is wanted."""
@@ -96,11 +104,31 @@ class Policy:
     def _passes(self, gate: Unsure, chances: Arrays, reading: Reading) -> np.ndarray:
         """A gate lies below the threshold and sinks with it. So no passage is flagged on one opinion."""
         passes = []
-        for question, limits in self.limits.items():
-            usual, review = self.manifest.actions.of(question).review, reading.each(limits.review)
+        for question in self.limits:
+            usual, review = self.manifest.actions.of(question).review, reading.each(self._doubt(question))
             share = min(1, gate.others.get(question, gate.above) / usual) if usual else 0
             passes.append(chances[question] >= share * np.minimum(review, usual))
         return np.any(passes, 0)
+
+    def _doubt(self, question: str) -> float | np.ndarray:
+        """The chance from which a post is not simply allowed."""
+        review = self.limits[question].review
+        return review if self.referee_from is None else np.minimum(review, self.referee_from)
+
+    def _doubtful(self, reading: Reading, chances: Arrays, scores: Arrays, reasons: Arrays) -> np.ndarray:
+        """Not cleared by the encoders, nor so grave that an author should get to argue with a model."""
+        if self.referee_from is None:
+            return np.zeros(len(reading.counts), bool)
+        usual, questions = self.manifest.actions, self.limits
+        near = np.any([scores[question] >= self._doubt(question) for question in questions], 0)
+        grave = np.any([reading.most(chances[q].max(0)) >= x.hold for q, x in questions.items()], 0)
+        threat = np.any(list(reasons.values()), 0) & (scores.get(THREAT, 0) >= usual.likely_threat)
+        return (near | (reading.parents >= usual.parent_subject)) & ~grave & ~threat
+
+    def _refereed(self, question: str, scores: Arrays, answer: np.ndarray) -> np.ndarray:
+        """Lower scores all count alike, since a gate may have kept the later encoders from them."""
+        before = np.maximum(scores[question], self._doubt(question))
+        return (before + self.manifest.actions.referee_weight * (answer - before)).round(DECIMALS)
 
     def _counted(self, views: np.ndarray) -> np.ndarray:
         alone, odds = views[ALONE], np.exp(-self.manifest.actions.excuse)

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -27,6 +28,8 @@ class Reading:
     chances: dict[str, np.ndarray]  # by head: encoder × view × passage. The first encoder reads everything
     counts: np.ndarray  # each post's passages
     quoted: np.ndarray  # whether each passage is shown as a quotation
+    parents: np.ndarray | float = 0.0  # for each post: the chance that its parent speaks of the `subject`
+    referee: dict[str, np.ndarray] = field(default_factory=dict)  # by question: a chance for each post
 
     @cached_property
     def starts(self) -> np.ndarray:
@@ -39,6 +42,17 @@ class Reading:
     def each(self, values: np.ndarray | float) -> np.ndarray:
         """For each passage, its post's value."""
         return np.repeat(np.broadcast_to(values, self.counts.shape), self.counts)
+
+    def of_post(self, at: int) -> Self:
+        post, rows = slice(at, at + 1), slice(self.starts[at], self.starts[at] + self.counts[at])
+        return replace(
+            self,
+            chances={head: each[..., rows].copy() for head, each in self.chances.items()},
+            counts=self.counts[post],
+            quoted=self.quoted[rows],
+            parents=np.broadcast_to(self.parents, self.counts.shape)[post],
+            referee={question: each[post] for question, each in self.referee.items()},
+        )
 
 
 def attributes_of(bundle: Bundle) -> list[str]:

@@ -52,7 +52,8 @@ def plan_routes(settings: JudgingSettings, bundles: Sequence[Bundle]) -> dict[st
 
     @cache  # languages that share a policy are read in one call
     def policy(bundle: Bundle, limits: tuple[tuple[str, tuple[float, float]], ...]) -> Policy:
-        return Policy(bundle.manifest, {name: Limits(*each) for name, each in limits}, settings.screen)
+        by_question = {name: Limits(*each) for name, each in limits}
+        return Policy(bundle.manifest, by_question, settings.screen, _referee_from(settings, bundle))
 
     routes = {}
     for lang, bundle in (research | deciding).items():
@@ -94,6 +95,12 @@ def _limits(settings: JudgingSettings, bundle: Bundle, lang: str, question: str)
     if review > hold:
         raise SettingsError(f"for {keys[0]}, review_from ({review}) is above hold_from ({hold})")
     return review, hold
+
+
+def _referee_from(settings: JudgingSettings, bundle: Bundle) -> float | None:
+    if not settings.referee_url:
+        return None
+    return bundle.manifest.actions.referee_from if settings.referee_from is None else settings.referee_from
 
 
 def _by_language(bundles: Sequence[Bundle]) -> dict[str, Bundle]:

@@ -3,6 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Collection, Coroutine, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -13,10 +14,12 @@ from jurystream.model.read_once import ReadOnce
 from jurystream.model.readout import Infer
 from jurystream.model.text import prepare
 from jurystream.moderation.deciding import Decision, ReadPost, by_post
+from jurystream.moderation.doubts import Doubt, Doubtful, parents_subject
 from jurystream.moderation.language import language_of
 from jurystream.moderation.policy import DECIMALS, Policy
 from jurystream.moderation.reading import Reading, read
 from jurystream.moderation.routing import Model, Route
+from jurystream.schemes import SCHEMES
 from jurystream.schemes.scheme import Answer
 from jurystream.settings.judging import JudgingSettings
 from jurystream.systems import SYSTEMS
@@ -66,6 +69,7 @@ async def judge(
 
     labelled: dict[int, Labelled] = {}
     decided: dict[int, Decision] = {}
+    doubtful: dict[int, tuple[Reading, Stages]] = {}
 
     async def ask(model: Model, source: Source, indices: list[int]) -> None:
         """One bundle, for the posts that it decides, those that it labels, or both."""
@@ -79,8 +83,13 @@ async def judge(
             quoted = [each for index in alike for each in posts[index].quoted()]
             tell = partial(meanwhile, alike, policy) if meanwhile else None
             reading = await read([cases[index] for index in alike], quoted, stages, policy.asks, tell)
-            found = by_post([posts[index] for index in alike], policy.decide(reading), stages)
-            decided.update(zip(alike, found, strict=True))
+            theirs = [posts[index] for index in alike]
+            if policy.referee_from is not None:
+                reading = replace(reading, parents=await parents_subject(theirs, stages))
+            found = policy.decide(reading)
+            decided.update(zip(alike, by_post(theirs, found, stages), strict=True))
+            for at in np.flatnonzero(found.doubtful).tolist():
+                doubtful[alike[at]] = reading.of_post(at), stages
             if observer:
                 observer(alike, policy, reading)
         if labels := [index for index in indices if routes[posts[index].lang].labelling is model]:
@@ -94,7 +103,31 @@ async def judge(
     await _together([ask(*group, indices) for group, indices in groups.items()])
     for index, each in posts.items():
         verdicts[index] = _scored(each, entries[index][1], routes[each.lang], labelled[index], decided[index])
+    for index, (reading, stages) in doubtful.items():
+        each, tell = posts[index], partial(observer, [index]) if observer else None
+        again = partial(_refereed, each, routes[each.lang], labelled[index], reading, stages, tell)
+        doubt = Doubt(each.post.text, each.post.parent, list(routes[each.lang].policy.limits), again)
+        verdicts[index] = Doubtful.of(verdicts[index], doubt)
     return [verdicts[index] for index in range(len(entries))]
+
+
+def _refereed(
+    post: ReadPost,
+    route: Route,
+    labelled: Labelled,
+    reading: Reading,
+    stages: Stages,
+    tell: Callable[[Policy, Reading], None] | None,
+    answer: dict[str, float],
+) -> Verdict:
+    """The verdict on one post, with the referee's chances in its reading."""
+    reading = replace(reading, referee={question: np.array([x]) for question, x in answer.items()})
+    [decision] = by_post([post], route.policy.decide(reading), stages)
+    if SCHEMES[route.labelling.bundle.manifest.scheme].decides:
+        [labelled] = _from_scores([post.case(stages.bundle)], [decision], stages)
+    if tell:
+        tell(route.policy, reading)
+    return _scored(post, stages.source, route, labelled, decision)
 
 
 async def _together(calls: list[Coroutine[Any, Any, None]]) -> None:

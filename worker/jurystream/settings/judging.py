@@ -10,7 +10,8 @@ from pydantic_settings import NoDecode
 from jurystream.messages import Action, Source
 from jurystream.model.bundle import Bundle, shipped
 from jurystream.model.manifest import SEXISM, Name
-from jurystream.settings.kinds import HOST_AND_PORT, ByLanguage, Group, Language, as_list
+from jurystream.settings.kinds import HOST_AND_PORT, ByLanguage, Language, as_list
+from jurystream.settings.referee import RefereeSettings
 from jurystream.systems import SYSTEMS, open_bundle
 
 
@@ -33,7 +34,7 @@ SystemName = Annotated[str, AfterValidator(_system)]
 USUALLY = [SEXISM, "threat"]
 
 
-class JudgingSettings(Group):
+class JudgingSettings(RefereeSettings):
     bundle: Annotated[list[str], NoDecode, BeforeValidator(as_list)] = Field(
         [], description="Bundles, by shipped name or folder. Default: all that ship."
     )

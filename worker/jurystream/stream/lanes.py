@@ -18,11 +18,13 @@ topic's room in the ledger, so a lane that never catches up does in the end hold
 """
 
 import asyncio
+import sys
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 
 from jurystream.backends.triton import LONG_TEXT
 from jurystream.messages import Post, Source, Verdict
+from jurystream.moderation.doubts import Doubtful
 
 Outcome = Verdict | str  # or the cause for a dead letter
 Judge = Callable[[Sequence[tuple[Post, Source]]], Awaitable[Sequence[Outcome]]]
@@ -54,10 +56,18 @@ class Lane:
             self._places.release()
 
 
-def lanes(judge: Judge) -> list[Lane]:
+def lanes(judge: Judge, refereed: Callable[[Sequence[Verdict]], Awaitable[list[Verdict]]]) -> list[Lane]:
     """In the order in which a post passes them."""
 
     async def alone(post: Post, source: Source, _: Verdict | None) -> Outcome:
         return (await judge([(post, source)]))[0]
 
-    return [Lane(lambda post, verdict: not verdict and len(post.text) > LONG_TEXT, alone)]
+    async def referee(post: Post, source: Source, verdict: Verdict | None) -> Outcome:
+        assert verdict
+        return (await refereed([verdict]))[0]
+
+    return [
+        Lane(lambda post, verdict: not verdict and len(post.text) > LONG_TEXT, alone),
+        # The referee bounds its own calls and queue, and turns the rest away.
+        Lane(lambda post, verdict: isinstance(verdict, Doubtful), referee, width=sys.maxsize),
+    ]

@@ -74,7 +74,7 @@ class RetryingModerator:
         """Takes even a harmless post the whole way: past every gate, and on to evidence and a hold."""
         always = {"*": 0.0}
         changes = {"screen": False, "act_on": [SEXISM], "review_from": always, "hold_from": always}
-        return Moderator.on(self.triton, self.settings.but(**changes))
+        return Moderator.on(self.triton, self.settings.but(**changes).without_referee())
 
     async def _controls_pass(self, text: str, failing: Post, source: Source) -> bool:
         """Whether a harmless text of the post's size passes along the post's path."""

@@ -82,7 +82,8 @@ class Worker:
         publishing = asyncio.create_task(publisher.run())  # it outlasts this task, for the last batches
         publishing.add_done_callback(self._work_ended)
         held.callback(publishing.cancel)
-        agent = Agent(settings, consumer.ledger, Decoder(settings), judge, lanes(judge), publisher, self.fail)
+        slow = lanes(judge, judge.moderator.refereed)
+        agent = Agent(settings, consumer.ledger, Decoder(settings), judge, slow, publisher, self.fail)
         consumer.on_revoked = agent.drop_work
         app.agent(app.topic(*settings.input_topics, allow_empty=True), name="moderate")(agent.moderate)
         models = ModelChecks(triton, judge.moderator.models, settings.model_timeout)
