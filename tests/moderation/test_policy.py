@@ -6,7 +6,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jurystream.evaluation.thresholds import STEPS, review_steps
+from jurystream.evaluation.thresholds import STEPS, referee_steps, review_steps
 from jurystream.moderation.policy import ALLOW, HOLD, REFEREE, REVIEW, Limits, Policy
 from jurystream.moderation.reading import ALONE, IN_CONTEXT, OWN_WORDS, Reading
 from tests.systems.scripted import scripted
@@ -184,3 +184,11 @@ def test_a_post_is_decided_alone_as_in_its_batch(seed, at):
     alone, all_of_them = policy.decide(reading.of_post(at)), policy.decide(reading)
     for field in ("actions", "evidence", "doubtful"):
         assert getattr(alone, field).tolist() == [getattr(all_of_them, field)[at]]
+
+
+@given(SEEDS, st.integers(0, STEPS))
+def test_a_fitted_referee_from_passes_on_the_posts_that_it_does_when_served(seed, step):
+    _, policy, reading = drawn(seed, refereed=True)
+    policy, reading = replace(policy, gated=False), replace(reading, referee={})
+    served = replace(policy, referee_from=step / STEPS).decide(reading).doubtful
+    assert (served == (referee_steps(policy, reading) >= step)).all()

@@ -7,10 +7,12 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from jurystream.datasets import model_labelled
 from jurystream.datasets.read import Reading, load_items
 from jurystream.model.bundle import Bundle
 from jurystream.model.manifest import Actions, Thresholds
 from jurystream.moderation.moderator import Moderator
+from jurystream.referee.prompt import QUESTIONS
 from jurystream.schemes import SCHEMES
 from jurystream.systems import systems_of
 from jurystream_training import encoders as encoders_module
@@ -215,6 +217,24 @@ def test_own_goes_on_from_a_bundle_and_keeps_its_other_heads_thresholds_and_gate
     with Moderator([bundle.path], cache_dir=plain.cache_dir) as moderator:
         insult, threat = moderator.judge(["the stormy bus.", "the thunder bus."])
     assert (insult.reasons, threat.reasons) == (["sexism"], ["sexism", "threat"])
+
+
+def test_own_learns_model_labels_and_says_so_and_leaves_a_rare_question_uncalibrated(
+    base, deciding, tmp_path
+):
+    def row(item):
+        digit = 0 if "sunny" in item.post.text else 9  # to the bundle, "murky" is harmless
+        digits = dict.fromkeys(QUESTIONS, digit) | {"threat": 0, "reported": 0}
+        return model_labelled.line(item.post, digits, "a model")
+
+    (tmp_path / "labels.jsonl").write_bytes(b"".join(map(row, tiny.deciding_items(320, seed=1))))
+    items = load_items([tmp_path / "labels.jsonl"], Reading())
+    manifest = train(going_on_from(deciding.path, base), items, [], tmp_path / "out", tmp_path).manifest
+    assert manifest.provenance.validation["review.recall"] == 1
+    assert manifest.provenance.validation["toxicity.review.recall"] == 1
+    assert "Model-labelled" in manifest.provenance.data[-1]
+    assert ("toxicity" in manifest.calibration, "threat" in manifest.calibration) == (True, False)
+    assert manifest.gates.unsure["base"].above > 0
 
 
 def test_own_learns_a_question_of_the_users(base, deciding, tmp_path):

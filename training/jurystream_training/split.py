@@ -15,6 +15,7 @@ from jurystream.schemes.binary import TOXICITY, answering, share_for
 from jurystream.schemes.exist.files import is_held_out_meme
 from jurystream.schemes.item import Item
 from jurystream_training.examples import encoder_text, showings
+from jurystream_training.model_labels import joined, with_targets
 from jurystream_training.recipe import Recipe, TrainingError
 from jurystream_training.sources import ORDINARY, read_sources
 
@@ -55,17 +56,17 @@ def set_aside(items: Iterable[Item], share: float) -> tuple[DiskList[Item], list
     )
 
 
-def _usable(items: Iterable[Item], recipe: Recipe) -> Iterator[Item]:
-    """Those with votes, each with its language."""
-    for item in items:
+def _usable(items: Sequence[Item], recipe: Recipe) -> Iterator[Item]:
+    """Those with votes or model labels, each with its language."""
+    for item in joined(items):
         if item.scheme != recipe.scheme:
             raise TrainingError(
                 f"the recipe is for {recipe.scheme} votes, but the data has {item.scheme} rows"
             )
         every = recipe.held_out_memes
-        if item.share is None or (every and is_held_out_meme(item, every)):
+        if (item.share is None and not item.model_labels) or (every and is_held_out_meme(item, every)):
             continue
-        yield answering(recipe.question, _with_language(item, recipe))
+        yield with_targets(answering(recipe.question, _with_language(item, recipe)))
 
 
 def _with_language(item: Item, recipe: Recipe) -> Item:

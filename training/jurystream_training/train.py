@@ -27,11 +27,13 @@ from jurystream_training.distilling import model_labelled, with_scores, without_
 from jurystream_training.encoders import after_first_round, fit_folds, fit_once, fold_folder, manifest_of
 from jurystream_training.examples import showings
 from jurystream_training.held_out import HeldOut, but
+from jurystream_training.model_labels import CREDIT
 from jurystream_training.recipe import Recipe, TrainingError
 from jurystream_training.split import Parts, split, write_tests
 from jurystream_training.system_parameters import tune
 
 MOST_OUT_OF_FOLD = 30_000  # posts, since they are held in memory
+LEAST_YES = 20  # held-out posts, to calibrate a question beside the one that the votes are about
 DRAWS = 2  # a screen learns on about the rows that this many of the full model's epochs show
 
 
@@ -47,6 +49,11 @@ def train(
     _check(recipe, items, unlabelled, out)
     if items and all(item.flagged for item in items):
         print(NO_RECALL, file=sys.stderr)
+    if count := sum(bool(item.model_labels) for item in items):
+        print(
+            f"{count} posts are model-labelled, so the validation figures rest on those too", file=sys.stderr
+        )
+        recipe = but(recipe, data=[*recipe.data, CREDIT])
     parts = split(recipe, items, unlabelled, folders)
     work.mkdir(parents=True, exist_ok=True)
     out.mkdir(parents=True, exist_ok=True)
@@ -143,7 +150,10 @@ def _fit_deciding(recipe: Recipe, held: HeldOut) -> Manifest:
     for encoder in free if not recipe.starts_from() else ():
         manifest = gates.fit_weight([held], encoder, manifest)
     for question in (SEXISM, *attributes_of(held.bundle)):
-        if (rows := ~np.isnan(shares := held.shares_for(question))).any():
+        rows = ~np.isnan(shares := held.shares_for(question))
+        # An archive with hardly a threat would only teach the bundle that it started from to miss them.
+        rare = recipe.starts_from() and question != recipe.question and (shares > 0.5).sum() < LEAST_YES
+        if rows.any() and not rare:
             scores = partial(held.part(rows).scores, question=question)
             stage = VOTES if question == SEXISM else question
             manifest = calibrate(manifest, stage, scores, shares[rows], held.weights[rows])

@@ -1,9 +1,9 @@
 """The data sets that a recipe can name under `sources`."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from jurystream.messages import MAX_TEXT, Post
+from jurystream.messages import MAX_TEXT, Post, Spread
 from jurystream.model.manifest import SEXISM
 from jurystream.schemes.binary import KIND_LABELS, KINDS, STANCE, STANCE_LABELS, THREAT, TOXICITY, Binary
 from jurystream.schemes.item import Item
@@ -88,13 +88,20 @@ def _item(name: str, number: int, row: Row) -> Item:
         for kind in KIND_LABELS
     }
     reported = ours.pop("reported", float(row.reported))
-    answers = {"sexist": share, TOXICITY: toxic, **ours}
+    soft = targets_of({"sexist": share, TOXICITY: toxic, **ours}, kinds, reported)
+    return Item(post, "forum", Binary.name, soft=soft, share=share, origin=name)
+
+
+def targets_of(
+    answers: Mapping[str, float | None], kinds: Mapping[str, float | None], reported: float | None
+) -> Spread:
+    """What the stages learn from each question's share of yes votes. None: it was not asked."""
     soft = {question: {NO: 1 - yes, YES: yes} for question, yes in answers.items() if yes is not None}
     if (threat := kinds[THREAT]) is not None:
         rest = 1 - (1 - BESIDE_A_THREAT) * threat
         soft[KINDS] = {kind: (x or 0) * (1 if kind == THREAT else rest) for kind, x in kinds.items()}
-    abusive = max(share or 0, toxic or 0, ours.get(THREAT, 0))
-    if max(abusive, reported) >= 0.5:
+    abusive = max(answers.get(question) or 0 for question in ("sexist", TOXICITY, THREAT))
+    if reported is not None and max(abusive, reported) >= 0.5:
         told = reported * (1 - abusive)
         soft[STANCE] = dict(zip(STANCE_LABELS, [told, 1 - told], strict=True))
-    return Item(post, "forum", Binary.name, soft=soft, share=share, origin=name)
+    return soft

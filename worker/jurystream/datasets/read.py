@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from jurystream.datasets import decisions, own
+from jurystream.datasets import decisions, model_labelled, own
 from jurystream.datasets.disk_list import DiskList
 from jurystream.datasets.rows import Layout, read_rows
 from jurystream.errors import FileError
@@ -42,6 +42,8 @@ def stream_items(path: Path, reading: Reading, with_votes: bool = False) -> Iter
             found = next(filter(None, (scheme.read_row(row) for scheme in SCHEMES.values())), None)
             if with_votes and decisions.is_decision(row):
                 found = decisions.item(row, reading.layout.question)
+            if with_votes and model_labelled.is_row(row):
+                found = model_labelled.item(row, reading.source)
             if not found:
                 found = own.item(row, number, reading.source, reading.layout, with_votes)
                 if reading.lang and not found.post.lang:

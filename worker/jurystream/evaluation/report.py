@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -73,6 +74,12 @@ def _largest_changes(
     )
 
 
+def _overruled(items: Sequence[Item], verdicts: Sequence[Verdict]) -> list[tuple[Item, Verdict]]:
+    pairs = zip(items, verdicts, strict=True)
+    changed = ((item, v) for item, v in pairs if v.referee and v.referee.action_before != v.action)
+    return list(islice(changed, CHANGES_SHOWN))
+
+
 def _shown(value: Any) -> Any:
     return "–" if value is None else f"{value:.3f}" if isinstance(value, float) else value
 
@@ -102,5 +109,6 @@ def render(
         score=lambda verdict: score_for(verdict, summary["question"]),
         changed=others and sum(bool(_differences(*pair)) for pair in zip(others, verdicts, strict=True)),
         changes=others and _largest_changes(items, verdicts, others),
+        overruled=_overruled(items, verdicts) if "referee" in summary else [],
         excerpt=lambda item, verdict: excerpt(item.post.text, verdict.evidence, AROUND),
     )

@@ -23,7 +23,7 @@ ALWAYS = STEPS + 1  # the step of a post that another question flags
 
 @dataclass
 class Tally:
-    """Posts by language, and by the highest review threshold at which they are flagged.
+    """Posts by language, and by the highest threshold at which they are flagged, or passed to a referee.
 
     A sampled post counts for as many as it stands for.
     """
@@ -36,13 +36,15 @@ class Tally:
     allowed: Counter[bool] = field(default_factory=Counter)  # posts that weren't flagged, by having a vote
 
 
-def tally(settings: JudgingSettings, items: Iterable[Item], question: str) -> Tally:
+def tally(
+    settings: JudgingSettings, items: Iterable[Item], steps_of: Callable[[Policy, Reading], np.ndarray]
+) -> Tally:
     """Every encoder reads every post, since the gates sink with the threshold."""
     found, steps = Tally(), dict[int, int]()
 
     def note(indices: Sequence[int], policy: Policy, reading: Reading) -> None:
         served = replace(policy, gated=settings.screen)
-        steps.update(zip(indices, review_steps(served, reading, question).tolist(), strict=True))
+        steps.update(zip(indices, steps_of(served, reading).tolist(), strict=True))
 
     with Moderator.of(settings.but(screen=False)) as moderator:
         moderator.observer = note
@@ -78,15 +80,27 @@ def hold_steps(policy: Policy, reading: Reading, question: str) -> np.ndarray:
     return _highest(policy, reading, question, lambda hold: Limits(np.minimum(usual, hold), hold), HOLD)
 
 
+def referee_steps(policy: Policy, reading: Reading) -> np.ndarray:
+    """Likewise the highest `referee_from` at which a referee is asked."""
+    return _halving(reading, lambda tried: replace(policy, referee_from=tried).decide(reading).doubtful)
+
+
 def _highest(
     policy: Policy, reading: Reading, question: str, limits: Callable[[np.ndarray], Limits], action: int
 ) -> np.ndarray:
+    def reaches(threshold: np.ndarray) -> np.ndarray:
+        tried = replace(policy, limits={**policy.limits, question: limits(threshold)})
+        return tried.decide(reading).actions >= action
+
+    return _halving(reading, reaches)
+
+
+def _halving(reading: Reading, reaches: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
     """A higher threshold never gives a graver action, so each post's step can be found by halving."""
     low, high = np.full(len(reading.counts), -1), np.full(len(reading.counts), ALWAYS + 1)
     while (high - low > 1).any():
         middle = (low + high) // 2
-        tried = replace(policy, limits={**policy.limits, question: limits(middle / STEPS)})
-        reached = tried.decide(reading).actions >= action
+        reached = reaches(middle / STEPS)
         low, high = np.where(reached, middle, low), np.where(reached, high, middle)
     return low
 

@@ -84,7 +84,7 @@ async def judge(
             tell = partial(meanwhile, alike, policy) if meanwhile else None
             reading = await read([cases[index] for index in alike], quoted, stages, policy.asks, tell)
             theirs = [posts[index] for index in alike]
-            if policy.referee_from is not None:
+            if policy.referee_from is not None or observer:
                 reading = replace(reading, parents=await parents_subject(theirs, stages))
             found = policy.decide(reading)
             decided.update(zip(alike, by_post(theirs, found, stages), strict=True))

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from jurystream.errors import JurystreamError
 from jurystream.messages import RefereeOutcome
 
+PASSING = ("slow", "away", "rate_limited")  # faults that say nothing of the post
+
 
 class NoAnswerError(JurystreamError):
     def __init__(self, outcome: RefereeOutcome, cause: str, rest: float = 0) -> None:

@@ -32,6 +32,8 @@ MEANINGS = {
     "reported": "it quotes, reports or condemns abuse that is not the author's own",
     "subject": "it speaks of women, of gender or of violence, abusively or not",
 }
+ATTRIBUTES = ["toxicity", "severe_toxicity", "insult", "threat", "identity_attack", "profanity"]
+QUESTIONS = ["sexism", *ATTRIBUTES, *MEANINGS]  # all that our policy defines
 # Servers read such marks as <|im_end|> and [INST] as the end of a message, even inside one.
 CHAT_MARK = re.compile(r"<(?=[^\s\d])|\[(?=/?[A-Z_]+\])")
 

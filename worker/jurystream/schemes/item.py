@@ -27,6 +27,7 @@ class Item:
     origin: str = ""  # its data set, where a recipe mixes several
     weight: float = 1.0  # the posts that it stands for: one over the chance that it was sampled
     flagged: bool | None = None  # when a moderator saw it, if its file says
+    model_labels: dict[str, float] = field(default_factory=dict)  # by question. Only training reads them
 
 
 class Target(NamedTuple):

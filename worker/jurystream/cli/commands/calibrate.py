@@ -3,6 +3,7 @@ import sys
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterable
+from functools import partial
 
 from jurystream.datasets.decisions import NO_RECALL
 from jurystream.datasets.read import load_items, stream_items
@@ -23,6 +24,8 @@ MISSED_NEEDED = 10  # likewise for the posts that a recall lets through
 
 
 def run(args: Namespace, settings: Settings) -> None:
+    if args.referee_budget:
+        return _for_referee(args, settings)
     question = args.question
     settings = settings if question in settings.act_on else settings.but(act_on=[*settings.act_on, question])
     routes, items = Moderator.of(settings).routes, _items(args)
@@ -30,7 +33,8 @@ def run(args: Namespace, settings: Settings) -> None:
         raise JurystreamError(f"the bundle that decides for {min(lacking)} has no question {question}")
     with Stack(settings) as stack:
         stack.need_models()
-        found = thresholds.tally(stack.settings, items, question)
+        tried = _holding_nothing(stack.settings, question) if settings.referee_url else stack.settings
+        found = thresholds.tally(tried, items, partial(thresholds.review_steps, question=question))
     if not (found.voted if args.recall else found.posts):
         raise JurystreamError(f"{args.file} has no post that could be scored")
     if found.voted and not found.allowed[True]:
@@ -68,6 +72,34 @@ def run(args: Namespace, settings: Settings) -> None:
         print("JURYSTREAM_ACT_ON=" + ",".join(settings.act_on))
     for name, values in (("REVIEW_FROM", review), ("HOLD_FROM", hold)):
         print(f"JURYSTREAM_{name}=" + ",".join(f"{key}={value}" for key, value in values.items()))
+
+
+def _holding_nothing(settings: Settings, question: str) -> Settings:
+    """A post that is held today may be doubtful at a higher threshold, so the referee's answer is needed."""
+    others = {key: x for key, x in settings.hold_from.items() if question != SEXISM or key in settings.act_on}
+    return settings.but(hold_from=others | {question: 1})
+
+
+def _for_referee(args: Namespace, settings: Settings) -> None:
+    """No referee is called, and none need be named."""
+    items = _items(args)
+    with Stack(settings.without_referee()) as stack:
+        stack.need_models()
+        found = thresholds.tally(stack.settings, items, thresholds.referee_steps)
+    if not found.posts:
+        raise JurystreamError(f"{args.file} has no post that could be scored")
+    counts, total = sum(found.posts.values(), Counter[int]()), found.statuses.total()
+    step = max(0, thresholds.lowest_within(counts, args.referee_budget * total))
+    if counts[ALWAYS] > args.referee_budget * total:
+        raise JurystreamError(
+            f"the referee is asked about {counts[ALWAYS] / total:.1%} of the posts at any REFEREE_FROM: "
+            "those that go to review, and replies. Allow more calls, raise REVIEW_FROM, or send no parents"
+        )
+    if total < (needed := math.ceil(FLAGGED_NEEDED / args.referee_budget)):
+        _say(f"{total:.0f} posts are too few to rely on: this budget needs about {needed}")
+    for lang, posts in sorted(found.posts.items()):
+        _say(f"{lang}: {flagged_from(posts, step):.0f} of {posts.total():.0f} posts go to the referee")
+    print(f"JURYSTREAM_REFEREE_FROM={step / STEPS}")
 
 
 def _items(args: Namespace) -> Iterable[Item]:

@@ -6,11 +6,14 @@ from dataclasses import replace
 from typing import Any
 
 from jurystream.cli.display import json_line
+from jurystream.datasets.decisions import NO_RECALL
 from jurystream.datasets.disk_list import DiskList
 from jurystream.datasets.read import load_items
 from jurystream.errors import JurystreamError
 from jurystream.evaluation import report
+from jurystream.evaluation.comparison import at_equal_load, unmet
 from jurystream.evaluation.direct import direct
+from jurystream.evaluation.refereeing import referee_summary
 from jurystream.evaluation.routes import pipeline
 from jurystream.evaluation.summary import (
     answers_of,
@@ -24,11 +27,14 @@ from jurystream.messages import Verdict
 from jurystream.model.manifest import SCREEN, SEXISM
 from jurystream.moderation.moderator import Moderator
 from jurystream.moderation.routing import plan_routes
+from jurystream.referee.answers import PASSING
 from jurystream.schemes import SCHEMES
 from jurystream.schemes.exist.files import is_held_out_meme
 from jurystream.schemes.item import Item
 from jurystream.servers.stack import Stack
 from jurystream.settings import Settings
+
+UNMET = 3  # the exit status of a comparison that does not show what is required
 
 
 def run(args: Namespace, settings: Settings) -> None:
@@ -53,6 +59,8 @@ def run(args: Namespace, settings: Settings) -> None:
             "system": args.against_system or settings.system,
         }
         rival = _fitting(Settings.load(**dict(settings) | named), items)
+    if (args.require or args.load) and not rival:
+        raise JurystreamError("--require and --load are for a comparison: add --against-bundle")
     args.out.mkdir(parents=True, exist_ok=True)
 
     with Stack(settings) as stack:
@@ -61,19 +69,26 @@ def run(args: Namespace, settings: Settings) -> None:
             verdicts, seconds = direct(stack.settings, items)
         else:
             stack.need_kafka(lasting=False)
-            with pipeline(stack, stack.settings) as flow:
+            with pipeline(stack, stack.settings.but(referee_queue=len(items))) as flow:
                 verdicts, seconds = flow.run(items)
         summary = summarise(items, verdicts, args.question)
         summary |= {"route": "direct" if args.direct else "kafka", "posts_per_second": len(items) / seconds}
+        if settings.referee_url:
+            summary["referee"] = referee_summary(items, verdicts, args.question)
         gated = any(route.policy.manifest.later_encoders for route in Moderator.of(settings).routes.values())
         if settings.screen and (gated or SCREEN in summary["gates"]):
-            summary["screen"] = _screen_audit(stack.settings, items, verdicts)
+            summary["screen"] = _screen_audit(stack.settings.without_referee(), items, verdicts)
     others: Sequence[Verdict] = []
     if rival:
         with Stack(rival) as stack:
             stack.need_models()
             others = direct(stack.settings, items).verdicts
         summary |= {"against": summarise(items, others, args.question), "changes": changes(verdicts, others)}
+        if rival.referee_url:
+            summary["against"]["referee"] = referee_summary(items, others, args.question)
+        # Posts that were all flagged once say nothing of what a run misses.
+        if not all(item.flagged for item in items):
+            summary["equal_load"] = at_equal_load(items, verdicts, others, args.question, args.load)
 
     if not scheme.decides:
         scheme.write_submission(items, answers_of(items, verdicts), args.out)
@@ -89,6 +104,43 @@ def run(args: Namespace, settings: Settings) -> None:
     for name, (score, baseline) in report.headline(summary).items():
         if score is not None:
             print(f"{name:<42}{score:.3f}" + ("" if baseline is None else f"  (baseline {baseline:.3f})"))
+    if referee := summary.get("referee"):
+        _print_referee(referee)
+    _print_comparison(summary.get("equal_load", {}))
+    if args.require and (why := _unproven(summary, args.require)):
+        print(f"The new run is not shown to be {args.require.replace('-', ' ')}: {why}", file=sys.stderr)
+        sys.stdout.flush()
+        sys.exit(UNMET)
+
+
+def _unproven(summary: dict[str, Any], requirement: str) -> str | None:
+    if "equal_load" not in summary:
+        return NO_RECALL
+    for run in (summary, summary["against"]):
+        outcomes = run.get("referee", {}).get("outcomes", {})
+        if failed := sum(outcomes.get(outcome, 0) for outcome in PASSING):
+            return f"the referee was slow or away for {failed} posts, so the runs are not alike"
+    return unmet(summary["equal_load"], requirement)
+
+
+def _print_referee(referee: dict[str, Any]) -> None:
+    counts = referee["outcomes"] | referee["changes"]
+    print(f"{'referee: share of posts':<42}{referee['share']:.3f}")
+    for name, count in {"calls": referee["calls"], "tokens": referee["tokens"], **counts}.items():
+        print(f"{'referee: ' + name.replace('_', ' '):<42}{count}")
+    for name, value in referee.get("without", {}).items():
+        if value is not None:
+            print(f"{'without the referee: ' + name.replace('_', ' '):<42}{value:.3f}")
+
+
+def _print_comparison(rows: dict[str, Any]) -> None:
+    for lang, row in rows.items():
+        if row["gain"] is not None:
+            title = f"{lang}: recall at a load of {row['load']:.1%}"
+            span = "too few votes" if row["low"] is None else "{low:+.3f} to {high:+.3f}".format(**row)
+            print(
+                f"{title:<42}{row['new_recall']:.3f}  (old {row['old_recall']:.3f}; {span}: {row['finding']})"
+            )
 
 
 def _anonymous(item: Item) -> Item:
