@@ -5,6 +5,10 @@ name: jurystream
 x-settings: &settings
   JURYSTREAM_BUNDLE: ${JURYSTREAM_BUNDLE:-open}
   JURYSTREAM_HOST: 0.0.0.0 # inside the compose network only
+  JURYSTREAM_REFEREE_URL: ${JURYSTREAM_REFEREE_URL:-}
+  JURYSTREAM_REFEREE_MODEL: ${JURYSTREAM_REFEREE_MODEL:-}
+  JURYSTREAM_REFEREE_KEY: ${JURYSTREAM_REFEREE_KEY:-}
+  JURYSTREAM_REFEREE_FROM: ${JURYSTREAM_REFEREE_FROM:-}
 
 x-models: &models
   build: { context: ., dockerfile: triton_repo/Dockerfile, target: triton }

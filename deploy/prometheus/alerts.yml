@@ -140,6 +140,15 @@ groups:
         annotations:
           summary: The mean score in {{ $labels.lang }} has doubled or halved. The traffic or the model has changed.
 
+      - alert: JurystreamRefereeFailing
+        expr: |
+          sum by (namespace) (rate(jurystream_referee_posts_total{outcome!~"answered|too_long"}[15m]))
+          / sum by (namespace) (rate(jurystream_referee_posts_total[15m])) > 0.1
+        for: 20m # longer than the window, so that one failed call on a quiet day wakes nobody
+        labels: { severity: warning }
+        annotations:
+          summary: Over 10% of doubtful posts get no answer from the referee, so the encoders' verdicts stand.
+
       - alert: JurystreamPostsUnscored
         expr: |
           sum by (namespace, source) (rate(jurystream_verdicts_total{status=~"empty|unsupported_language"}[1h]))

@@ -266,3 +266,15 @@ tests:
     promql_expr_test:
       - { expr: *firing, eval_time: 99m, exp_samples: [] }
       - { expr: *firing, eval_time: 160m, exp_samples: [{ labels: '{alertname="JurystreamPostsUnscored"}', value: 1 }] }
+
+  - name: the referee answers, but for long posts, and then is away
+    interval: 1m
+    input_series:
+      - { series: 'up{job="jurystream-worker", instance="a"}', values: 1x90 }
+      - { series: 'jurystream_referee_posts_total{outcome="answered"}', values: 0+10x40 400x50 }
+      - { series: 'jurystream_referee_posts_total{outcome="too_long"}', values: 0+5x90 }
+      - { series: 'jurystream_referee_posts_total{outcome="away"}', values: 0x40 10+10x49 }
+      - { series: 'jurystream_ready{job="jurystream-worker", instance="a"}', values: 1x90 }
+    promql_expr_test:
+      - { expr: *firing, eval_time: 55m, exp_samples: [] }
+      - { expr: *firing, eval_time: 70m, exp_samples: [{ labels: '{alertname="JurystreamRefereeFailing"}', value: 1 }] }

@@ -7,6 +7,7 @@ from prometheus_client import start_http_server
 
 from jurystream.messages import Verdict
 from jurystream.moderation.metrics import MODEL_UP, READY, count_verdicts
+from jurystream.referee.client import POSTS
 
 
 def verdict(status, action, score=None):
@@ -54,6 +55,7 @@ if __name__ == "__main__":
     verdicts = [verdict("scored", "allow", 0.1)] * 3
     verdicts += [verdict("scored", "hold", 0.9), verdict("unsupported_language", "review")]
     READY.set(1)
+    POSTS.labels("away")
     MODEL_UP.labels("open-small").set(1)
     role()
     count_verdicts(verdicts)

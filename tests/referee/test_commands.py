@@ -1,12 +1,14 @@
-"""The referee behind a worker, `replay` and `calibrate`, on real Kafka and Triton."""
+"""The referee behind a worker, the API, `replay` and `calibrate`, on real Kafka and Triton."""
 
 import json
 import random
 import subprocess
+from unittest.mock import ANY
 
 import pytest
 
 from tests import tiny
+from tests.api.caller import DOUBTFUL, HARMLESS, KEY, SECRET, Api
 from tests.referee.stand_in import Reply, StandIn, saying
 from tests.rig import cli, command, metric, until
 
@@ -88,3 +90,21 @@ def test_a_rollout_can_depend_on_the_status_of_a_comparison(served, voted, tmp_p
     assert done.returncode == status, done.stderr
     assert "de: recall at a load of" in done.stdout
     assert "At equal load" in (tmp_path / "report.html").read_text()
+
+
+def test_the_api_asks_it_but_answers_coral_by_the_deadline(served, server, tmp_path):
+    settings = served.but(**server.settings, referee_from=0, referee_timeout=300, coral_deadline=3)
+    with Api(settings, tmp_path, [KEY], [SECRET]) as api:
+        until(api.ready)
+        assert api.verdicts({"text": DOUBTFUL, "lang": "de"}).json()["action_stages"][-1] == "referee"
+        assert api.coral(DOUBTFUL).json() == {"actions": [ANY]}
+
+        text, context = f"{DOUBTFUL} The river is green today.", {"entries": [{"text": "a"}, {"text": "b"}]}
+        answer = api.analyze(text, context=context, spanAnnotations=True, languages=["de"]).json()
+        assert answer["attributeScores"]["SEXISM"]["summaryScore"]["value"] >= 0.8
+        assert [asked.data for asked in server.asked[1:]] == [{"parent": "b", "post": text}]
+        assert api.analyze(HARMLESS, context="in no known form", languages=["de"]).status_code == 200
+
+        server.stall(strict)
+        assert api.coral("the murky river.").status_code == 204
+        assert 'jurystream_referee_posts_total{outcome="slow"} 1' in api.get("/metrics").text

@@ -85,7 +85,7 @@ async def answer(
         raise RefusedError(403, "X-Coral-Signature is missing")
     so_far, deadline = SoFar(), settings.coral_deadline
     try:
-        async with asyncio.timeout(deadline):
+        async with asyncio.timeout(deadline) as limit:
             body = await intake.body(request)
             if not signed(body, signatures, settings.coral_secrets):
                 raise RefusedError(403, "X-Coral-Signature matches none of CORAL_SECRETS")
@@ -93,6 +93,7 @@ async def answer(
             # Under overload, those that began late would all end late.
             hints, patience = request.query.getall("lang", []), deadline / 3
             verdicts = await guard.attempt([post], hints=hints, meanwhile=so_far, patience=patience)
+        verdicts = await guard.moderator.refereed(verdicts, deadline=limit.when())
         count_verdicts(verdicts)
         return _opinion(verdicts[0].action)
     except TimeoutError:

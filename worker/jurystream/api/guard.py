@@ -45,8 +45,9 @@ class GuardedModerator:
         source: Source = "forum",
         hints: Sequence[str] | None = None,
         bulk: bool = False,
+        refereed: bool = True,
     ) -> list[Verdict]:
-        """An outage refuses it, and so does `timeout` if it is live."""
+        """An outage refuses it, and so does `timeout` if it is live. A referee gets the time that is left."""
         if self.outage:
             raise RefusedError(503, self.outage)
         try:
@@ -55,12 +56,13 @@ class GuardedModerator:
             ) as deadline:
                 self._deadlines.add(deadline)
                 try:
-                    return await self.attempt(posts, source, hints, bulk)
+                    until, verdicts = deadline.when(), await self.attempt(posts, source, hints, bulk)
                 finally:
                     self._deadlines.remove(deadline)
         except (TritonError, TimeoutError) as error:
             cause = str(error) or self.outage or f"no verdict within {self.timeout:g} s"
             raise RefusedError(503, cause) from None
+        return await self.moderator.refereed(verdicts, deadline=until) if refereed else verdicts
 
     async def attempt(
         self,

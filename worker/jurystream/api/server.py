@@ -30,8 +30,10 @@ async def serve(settings: Settings) -> None:
     for stop in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(stop, stopped.set)
     async with AsyncExitStack() as held:
+        # A referee that hangs must time out before its callers do, or it would never be given a rest.
+        brisk = settings.but(referee_timeout=min(settings.referee_timeout, 0.8 * settings.api_timeout))
         triton = await held.enter_async_context(Triton.connect(settings))
-        moderator, connections = Moderator.on(triton, settings), Connections(settings)
+        moderator, connections = Moderator.on(triton, brisk), Connections(settings)
         moderator.log_terms()
         held.callback((aside := Aside(list(moderator.routes))).close)
         guard = GuardedModerator(moderator, triton, aside, settings)

@@ -36,7 +36,11 @@ def at_equal_load(
     )
     table = np.fromiter(rows, (float, 6), len(items))
     parts = {lang: table[table[:, 5] == code] for lang, code in langs.items() if lang}
-    return {name: compare(*part.T[:5], load) for name, part in [("all", table), *sorted(parts.items())]}
+    found = {}
+    for name, part in [("all", table), *sorted(parts.items())]:
+        ours, theirs, flagged, yes, weights, _ = part.T
+        found[name] = compare(ours, theirs, flagged, yes, weights, load)
+    return found
 
 
 def _rank(verdict: Verdict, question: str) -> float:

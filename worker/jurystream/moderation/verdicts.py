@@ -104,6 +104,8 @@ async def judge(
     for index, each in posts.items():
         verdicts[index] = _scored(each, entries[index][1], routes[each.lang], labelled[index], decided[index])
     for index, (reading, stages) in doubtful.items():
+        if verdicts[index].pictures:  # it must not clear what it cannot see
+            continue
         each, tell = posts[index], partial(observer, [index]) if observer else None
         again = partial(_refereed, each, routes[each.lang], labelled[index], reading, stages, tell)
         doubt = Doubt(each.post.text, each.post.parent, list(routes[each.lang].policy.limits), again)

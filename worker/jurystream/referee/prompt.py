@@ -68,7 +68,7 @@ def request_for(policy: str, questions: Sequence[str], text: str, parent: str | 
             "json_schema": {"name": "digits", "strict": True, "schema": schema},
         },
         "temperature": 0,
-        "max_completion_tokens": 1000,
+        "max_tokens": 1000,
     }
 
 

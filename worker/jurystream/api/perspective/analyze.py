@@ -16,7 +16,7 @@ from jurystream.api.perspective.messages import (
     invalid,
 )
 from jurystream.api.refusal import RefusedError
-from jurystream.messages import Post, Verdict
+from jurystream.messages import MAX_TEXT, Post, Verdict
 from jurystream.model.text import prepare
 from jurystream.moderation.language import language_code
 from jurystream.moderation.metrics import count_verdicts
@@ -109,12 +109,13 @@ def _sentences(text: str) -> list[Span]:
 async def analyze(guard: GuardedModerator, body: bytes, bulk: bool = False) -> str:
     asked = await guard.aside.parsed(request_of, body, offered(guard))
     text, hints = asked.comment.text, asked.languages
-    [whole] = verdicts = await guard.judge([Post(id="0", text=text)], hints=hints, bulk=bulk)
+    post = Post(id="0", text=text, parent=asked.context.parent[:MAX_TEXT] or None)
+    [whole] = verdicts = await guard.judge([post], hints=hints, bulk=bulk)
     count_verdicts(verdicts)
     spans = [(0, len(text))]
     if asked.span_annotations and (sentences := await guard.aside(len(text) > SHORT_TEXT, _sentences, text)):
         posts = [Post(id="0", text=text[start:end], lang=whole.lang) for start, end in sentences]
-        spans, verdicts = sentences, await guard.judge(posts, hints=hints, bulk=bulk)
+        spans, verdicts = sentences, await guard.judge(posts, hints=hints, bulk=bulk, refereed=False)
     scored = list(zip(in_utf16(text, spans), verdicts, strict=True))
     return await guard.aside(len(scored) > MANY_SPANS, _written, asked, whole, scored)
 

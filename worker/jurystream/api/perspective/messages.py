@@ -2,7 +2,15 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
 from pydantic.alias_generators import to_camel
 
 from jurystream.api.intake import Text
@@ -31,20 +39,50 @@ class TextEntry(Message):
     type: Literal["TEXT_TYPE_UNSPECIFIED", "PLAIN_TEXT"] = "PLAIN_TEXT"
 
 
+class ContextEntry(Message):
+    text: Text = Field("", repr=False)
+
+
+class ArticleAndParentComment(Message):
+    article: ContextEntry = ContextEntry()
+    parent_comment: ContextEntry = ContextEntry()
+
+
+class Context(Message):
+    entries: list[ContextEntry] = []
+    article_and_parent_comment: ArticleAndParentComment = ArticleAndParentComment()
+
+    @property
+    def parent(self) -> str:
+        both = self.article_and_parent_comment
+        nearest_first = (both.parent_comment, *reversed(self.entries), both.article)
+        return next((entry.text for entry in nearest_first if entry.text.strip()), "")
+
+
 class AttributeParameters(Message):
     score_type: Literal["SCORE_TYPE_UNSPECIFIED", "PROBABILITY"] = "PROBABILITY"
     score_threshold: float = Field(0, allow_inf_nan=False, description="Lower scores are left out.")
 
 
 class AnalyzeCommentRequest(Message):
-    """Other fields, such as doNotStore and context, are ignored. Nothing is ever stored."""
+    """Other fields, such as doNotStore, are ignored. Nothing is ever stored."""
 
     comment: TextEntry = TextEntry()
+    context: Context = Field(Context(), description="What it replies to. Only a referee reads this.")
     requested_attributes: dict[Text, AttributeParameters] = Field({}, max_length=100)
     languages: list[LanguageTag] = Field([], max_length=100, description="Used if the text leaves it open.")
     span_annotations: bool = Field(False, description="Score each sentence too.")
     drop_unsupported_attributes: bool = Field(False, description="Leave out those that lack the language.")
     client_token: Text | None = Field(None, description="Echoed.")
+
+    @field_validator("context", mode="wrap")
+    @classmethod
+    def _or_no_context(cls, given: Any, parse: ValidatorFunctionWrapHandler) -> Any:
+        """It is only an aid, so one in another form does not keep a comment from its score."""
+        try:
+            return parse(given)
+        except ValidationError:
+            return Context()
 
     @model_validator(mode="before")
     @classmethod

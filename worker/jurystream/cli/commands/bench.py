@@ -61,6 +61,7 @@ def _table(name: str, found: dict[str, Any]) -> Table:
 
 
 def run(args: Namespace, settings: Settings) -> None:
+    settings = settings.without_referee()
     traffic = {str(path): _distinct(path, args.reading, args.posts) for path in args.file}
     results: dict[str, Any] = {
         "machine": {"cpus": os.cpu_count(), "platform": platform.machine()},
