@@ -5,8 +5,8 @@ import random
 
 import pytest
 
+from jurystream.datasets.layout import Layout
 from jurystream.datasets.read import Reading, load_items
-from jurystream.datasets.rows import Layout
 from jurystream.errors import FileError
 from jurystream.schemes import SCHEMES
 from jurystream_training.examples import examples_of

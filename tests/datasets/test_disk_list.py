@@ -29,7 +29,7 @@ def test_an_entry_put_again_keeps_its_place():
 
 
 def verdict(item, score):
-    fields = dict.fromkeys(Verdict.model_fields.keys() - {"schema_version", "action_stages"})
+    fields = {name: None for name, field in Verdict.model_fields.items() if field.is_required()}
     fields |= {"id": item.post.id, "source": "forum", "revision": 0, "status": "scored", "stages": ["votes"]}
     return Verdict(**fields | {"score": score, "action": "allow" if score < 0.4 else "review", "meta": {}})
 

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
+from jurystream.datasets.layout import Layout
 from jurystream.datasets.read import Reading, load_items, stream_items
-from jurystream.datasets.rows import Layout
 from jurystream.errors import FileError
 
 POSTS = [("1", "Grüße, alle"), ("2", "Zwei")]

@@ -18,7 +18,9 @@ def holds_events(args: Namespace, settings: Settings) -> bool:
     if args.file_type:
         return args.file_type == "json" and settings.takes_events(args.source)
     typed = str(args.file) == "-" and sys.stdin.isatty()
-    other = args.file.name.lower().removesuffix(".gz").endswith((".csv", ".tsv", ".tab", ".txt"))
+    other = (
+        args.file.name.lower().removesuffix(".gz").endswith((".csv", ".tsv", ".tab", ".txt", ".xml", ".wxr"))
+    )
     return settings.takes_events(args.source) and not (typed or other)
 
 

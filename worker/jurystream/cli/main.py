@@ -13,8 +13,8 @@ from typing import Any, NoReturn, get_args
 
 from confluent_kafka import KafkaException
 
+from jurystream.datasets.layout import FileType, Layout
 from jurystream.datasets.read import Reading
-from jurystream.datasets.rows import FileType, Layout
 from jurystream.errors import JurystreamError
 from jurystream.excerpts import printable
 from jurystream.messages import Source
@@ -82,7 +82,11 @@ def _add_reading(parser: argparse.ArgumentParser, votes: bool) -> None:
     )
     group.add_argument("--encoding", type=_encoding, default=Layout.encoding, help="default: UTF-8")
     group.add_argument("--no-quoting", action="store_true", help="quotation marks in a table are text")
-    for name in ["text", "id", "lang", *(["annotator"] if votes else [])]:
+    about = 'a table writes \\" for a quotation mark, as MySQL does'
+    group.add_argument("--backslash-escapes", action="store_true", help=about)
+    about = "the JSON list that holds the posts, such as data.comments; repeat it for more"
+    group.add_argument("--list", dest="lists", metavar="PATH", action="append", help=about)
+    for name in ["text", "id", "lang", "parent-id", *(["annotator"] if votes else [])]:
         group.add_argument(f"--{name}-column", metavar="NAME")
     if votes:
         group.add_argument(
@@ -91,6 +95,8 @@ def _add_reading(parser: argparse.ArgumentParser, votes: bool) -> None:
         for word, example in (("yes", "REJECTED"), ("no", "APPROVED")):
             about = f"a vote that means {word}, such as {example}; repeat it for more"
             group.add_argument(f"--{word}", metavar="WORD", action="append", help=about)
+        about = "a vote that means neither, such as SPAM; repeat it for more"
+        group.add_argument("--abstain", metavar="WORD", action="append", help=about)
         about = "what the votes and thresholds are about, such as toxicity (default: sexism)"
         group.add_argument("--question", type=str.lower, default=SEXISM, help=about)
 
@@ -112,7 +118,7 @@ def _parser() -> argparse.ArgumentParser:
     posts: dict[str, Any] = {
         "type": Path,
         "metavar": "FILE",
-        "help": "CSV, TSV, JSON Lines, plain text or a shared task's file; - for stdin",
+        "help": "CSV, TSV, JSON, plain text, a platform's export or a shared task's file; - for stdin",
     }
     targets: dict[str, Any] = {
         "type": Path,
@@ -219,7 +225,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def _reading(given: dict[str, Any]) -> Reading:
     layout = {name: given[name] for name in Layout.__dataclass_fields__ if given.get(name)}
-    layout |= {name: tuple(layout.get(name, ())) for name in ("votes_column", "yes", "no")}
+    layout |= {name: tuple(value) for name, value in layout.items() if isinstance(value, list)}
     return Reading(Layout(**layout), given["source"], given["lang"])
 
 

@@ -1,14 +1,19 @@
 """One way in for every file of posts."""
 
+import sys
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from jurystream.datasets import decisions, model_labelled, own
 from jurystream.datasets.disk_list import DiskList
-from jurystream.datasets.rows import Layout, read_rows
+from jurystream.datasets.layout import Layout
+from jurystream.datasets.parents import FileParents, PipeParents
+from jurystream.datasets.rows import name_of, read_rows
 from jurystream.errors import FileError
+from jurystream.excerpts import printable
 from jurystream.messages import MalformedPostError, Source
 from jurystream.schemes import SCHEMES
 from jurystream.schemes.binary import add_votes
@@ -36,8 +41,20 @@ def _at(where: str) -> Iterator[None]:
         raise FileError(f"{where}: the votes or labels are not in the shared task's format") from None
 
 
-def stream_items(path: Path, reading: Reading, with_votes: bool = False) -> Iterator[Item]:
-    for number, (where, row) in enumerate(read_rows(path, reading.layout), 1):
+def stream_items(
+    path: Path, reading: Reading, with_votes: bool = False, quiet: bool = False
+) -> Iterator[Item]:
+    """At the file's end, what was left out is counted on stderr."""
+    layout, left_out = reading.layout, Counter[str]()
+    rereadable = str(path) != "-" and path.is_file()
+    parents = FileParents(_texts(path, layout)) if rereadable else PipeParents()
+    likes = None if with_votes and rereadable and not layout.votes_column else False  # None: not yet known
+    number = 0
+    for number, (where, row) in enumerate(read_rows(path, layout), 1):
+        if likes is None and "votes" in row:
+            likes = own.counts_likes((row for _, row in read_rows(path, layout)), layout)
+        if likes and row.pop("votes", None) is not None:
+            left_out["cells of `votes`, which seems to count likes"] += 1
         with _at(where):
             found = next(filter(None, (scheme.read_row(row) for scheme in SCHEMES.values())), None)
             if with_votes and decisions.is_decision(row):
@@ -45,10 +62,27 @@ def stream_items(path: Path, reading: Reading, with_votes: bool = False) -> Iter
             if with_votes and model_labelled.is_row(row):
                 found = model_labelled.item(row, reading.source)
             if not found:
-                found = own.item(row, number, reading.source, reading.layout, with_votes)
+                found = own.item(row, number, reading.source, layout, with_votes, parents.text_of, left_out)
+                if not found:
+                    continue
                 if reading.lang and not found.post.lang:
                     found.post = found.post.model_copy(update={"lang": reading.lang})
+        parents.saw(found.post.id, found.post.text)
         yield found
+    if 0 < number == left_out[own.NO_TEXT]:
+        raise FileError(f"{name_of(path)}: none of its {number} rows has a text: name it with --text-column")
+    if +left_out and not quiet:
+        counts = "; ".join(f"{what}: {count}" for what, count in (+left_out).items())
+        print(printable(f"{name_of(path)}: left out {counts}"), file=sys.stderr)
+
+
+def _texts(path: Path, layout: Layout) -> Iterator[tuple[str, str]]:
+    with suppress(FileError):  # the fault is reported when the posts before it have been given out
+        for _, row in read_rows(path, layout):
+            if isinstance(key := own.id_of(row, layout), str) and isinstance(
+                text := own.text_of(row, layout), str
+            ):
+                yield key, text
 
 
 def load_items(paths: Iterable[Path], reading: Reading, targets: Sequence[Path] = ()) -> Sequence[Item]:

@@ -10,7 +10,7 @@ from jurystream.stream.clients import Sender, create_topics
 
 def run(args: Namespace, settings: Settings) -> None:
     if args.file.is_file():  # a fault in the file shows before any of it is sent
-        for _ in stream_items(args.file, args.reading):
+        for _ in stream_items(args.file, args.reading, quiet=True):
             pass
     with Stack(settings) as stack:
         stack.need_kafka(lasting=True)

@@ -2,8 +2,8 @@ from argparse import Namespace
 from collections.abc import Iterable
 from pathlib import Path
 
+from jurystream.datasets.layout import Layout
 from jurystream.datasets.read import Reading, load_items, stream_items
-from jurystream.datasets.rows import Layout
 from jurystream.schemes.item import Item
 from jurystream.settings import Settings
 from jurystream_training.recipe import load_recipe
