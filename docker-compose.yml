@@ -1,4 +1,4 @@
-# docker compose --profile gpu up --scale worker=2      (or --profile cpu; add --profile api for HTTP)
+# docker compose --profile gpu up --scale worker=2      (or --profile cpu; add --profile api or --profile console)
 # JURYSTREAM_BUNDLE, in your shell or in .env, names other bundles. Those beside `open` are not for commercial use.
 name: jurystream
 
@@ -93,6 +93,27 @@ services:
       interval: 15s
       start_period: 30m
 
+  console: # moderators sign in: docker compose exec console jurystream console add-user NAME
+    build: { context: ., dockerfile: triton_repo/Dockerfile, target: worker }
+    profiles: [console]
+    command: [console]
+    restart: unless-stopped
+    init: true
+    depends_on: [kafka]
+    ports: ["127.0.0.1:8090:8090"]
+    volumes: [console:/data]
+    environment:
+      <<: *settings
+      JURYSTREAM_KAFKA: kafka:19092
+      JURYSTREAM_TRITON: triton:8001
+      JURYSTREAM_DATA_DIR: /data
+      JURYSTREAM_DATABASE: ${JURYSTREAM_DATABASE:-}
+      JURYSTREAM_CONSOLE_URL: ${JURYSTREAM_CONSOLE_URL:-}
+    healthcheck:
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8090/ready')"]
+      interval: 15s
+
 volumes:
+  console:
   topics:
   models:

@@ -23,7 +23,7 @@ def test_each_service_loads_open_unless_it_is_told_otherwise(monkeypatch, shell)
                     variable, re.sub(r"\$\{(\w+):-(.*)}", lambda x: shell.get(x[1], x[2]), str(value))
                 )
             loaded[name] = Settings.load()
-    assert [each.bundle for each in loaded.values()] == [["open", "germs"] if shell else ["open"]] * 4
+    assert [each.bundle for each in loaded.values()] == [["open", "germs"] if shell else ["open"]] * 5
     assert (loaded["triton-gpu"].device, loaded["api"].triton) == ("cuda", None)
     assert SERVICES["api"]["build"]["target"] == "triton"
 

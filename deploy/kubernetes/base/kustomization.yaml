@@ -11,6 +11,7 @@ resources:
 components:
   - ../keda # scales the workers on their lag
   - ../prometheus-operator # has Prometheus scrape the pods
+  # - ../console # the moderators' console, which needs PostgreSQL
 
 images:
   - { name: jurystream-worker, newName: registry.example/jurystream-worker, newTag: "1" }

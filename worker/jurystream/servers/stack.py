@@ -67,6 +67,11 @@ class Stack(ExitStack):
         self.settings = settings.with_local_triton(address)
         return bundles
 
+    def find_triton(self) -> None:
+        """The local stack's, if it runs and no other is named. This starts none."""
+        if not self.settings.triton and (address := self._running("triton").get("address")):
+            self.settings = self.settings.with_local_triton(address)
+
     def own_triton(self, bundles: Sequence[Bundle], log: bool) -> str:
         """A Triton on the usual port. Other commands find the first plain one, as the local stack's."""
         settings = self.settings

@@ -6,6 +6,7 @@ from jurystream.excerpts import printable
 from jurystream.model.bundle import Bundle
 from jurystream.moderation.routing import plan_routes
 from jurystream.schemes import SCHEMES
+from jurystream.servers.console import LocalConsole
 from jurystream.servers.stack import Stack
 from jurystream.settings import Settings
 from jurystream.stream.clients import create_topics
@@ -41,5 +42,7 @@ def run(args: Namespace, settings: Settings) -> None:
             print(f"Health and metrics: http://127.0.0.1:{stack.own_worker(log=False).port}", file=sys.stderr)
         if not args.no_api:
             print(f"HTTP API: {stack.own_api(settings, log=False).url}", file=sys.stderr)
+        if args.console:
+            print(f"Console: {stack.run(LocalConsole(stack.settings, None)).url}", file=sys.stderr)
         print("jurystream is ready", flush=True)
         stack.supervise()

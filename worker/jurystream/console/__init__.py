@@ -1,0 +1,1 @@
+"""The moderators' console: a reader of the topics, a database, and pages."""
