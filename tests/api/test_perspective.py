@@ -107,6 +107,16 @@ def test_any_batch_is_calls_or_a_refusal(pieces):
         ] * len(pieces)
 
 
+@pytest.mark.parametrize(
+    ("call", "more"),
+    [(CALL.replace(b"Content-ID", b"a:\n" * 50 + b"Content-ID"), ""), (CALL, ";" * 200)],
+    ids="ab",
+)
+def test_a_batch_whose_headers_would_be_slow_to_parse_is_refused(call, more):
+    with pytest.raises(RefusedError):
+        calls_of(call + b"--b--", f"multipart/mixed; boundary=b{more}")
+
+
 @pytest.mark.parametrize("locale", ["de", "en", "es", "fr", "pt"])
 def test_corals_site_locale_yields_to_the_comments_own_language(api, locale):
     def used(text):

@@ -21,6 +21,8 @@ from jurystream.api.refusal import RefusedError
 MAX_CALLS = 1000
 TOGETHER = 8
 MAX_HEAD = 8190  # bytes of headers
+MOST_HEADERS = 50  # they are parsed before any key is known
+MAX_TYPE = 200  # characters of the Content-Type. A boundary has at most 70
 ANALYZE = "/v1alpha1/comments:analyze"
 REQUEST_LINE = re.compile(rb"POST ([^\s?]++)\??(\S*+)[^\n]*+(?=\n)")
 BLANK_LINE = re.compile(rb"\n\r?\n")
@@ -38,12 +40,14 @@ def _headed(part: bytes) -> tuple[Message, bytes]:
     if not (gap := BLANK_LINE.search(part, endpos=MAX_HEAD)):
         raise RefusedError(400, "a part of the batch has no end to its headers")
     head = part[: gap.start()].partition(b"\n")[2]
+    if head.count(b"\n") >= MOST_HEADERS:
+        raise RefusedError(400, f"a part of the batch has more than {MOST_HEADERS} headers")
     return HeaderParser().parsestr(head.decode("latin-1")), part[gap.end() :]
 
 
 def _delimiter(content_type: str) -> bytes:
     outer = Message()
-    outer["Content-Type"] = content_type
+    outer["Content-Type"] = content_type if len(content_type) <= MAX_TYPE else ""
     if outer.get_content_type() != "multipart/mixed" or not (boundary := outer.get_boundary()):
         raise RefusedError(400, "a batch must be multipart/mixed, with a boundary")
     return b"\n--" + boundary.encode(errors="replace")
