@@ -4,7 +4,6 @@ Kafka, Triton and two workers are real, and the model is tiny. It fails unless e
 """
 
 import argparse
-import base64
 import json
 import random
 import re
@@ -23,10 +22,15 @@ from jurystream.servers.kafka import LocalKafka
 from jurystream.servers.stack import Stack
 from jurystream.settings import Settings
 from jurystream.stream.clients import Sender, new_producer, read_to_end, reader
+from jurystream.stream.last_word import Origin
 from tests import tiny
 from tests.rig import FragileTriton, Rig, kill, peak_megabytes, until
 
 PATIENCE = 300  # seconds
+MOST_DUPLICATES = 0.03
+FAULTS = """worker_frozen worker_killed worker_stopped broker_killed triton_killed model_killed model_hung
+    writes_rejected label_too_large bad_edits odd_header huge_records long_posts topic_flooded partition_added
+    posts_expired story_keys revisions_retried topic_remade""".split()  # noqa: SIM905
 
 
 class Site:
@@ -35,7 +39,9 @@ class Site:
     def __init__(self, rig):
         self.rig, self.rng = rig, random.Random(0)
         self.partitions = rig.settings.partitions
-        self.homes = {}  # each post's topic and partition, which it keeps when partitions are added
+        self.homes = {}  # each post's topic and partition
+        self.overtaken = set()  # those with records out of order, where a reader needs the rule
+        self.story = None  # memes are keyed by their story, whose number is also the first meme's
         self.expected = {}  # its status and revision, or None once it is deleted
         self.revisions = {}
         self.dead = set()  # the ids of those with a dead letter
@@ -58,7 +64,10 @@ class Site:
 
     def send(self, key, value, sender=None):
         topic, partition = self.homes[key]
-        (sender or self.rig.sender).send(topic, key.partition(":")[2].encode(), value, partition=partition)
+        source, _, name = key.partition(":")
+        if source == "memes":
+            name = self.story = self.story or name
+        (sender or self.rig.sender).send(topic, name.encode(), value, partition=partition)
         self.records += 1
 
     def change(self, key):
@@ -91,7 +100,7 @@ class Chaos:
         self.supervisor = rig.enter_context(Stack(rig.settings))
         self.supervisor.services += [triton, self.mortal, self.lasting]
         self.labels = rig.enter_context(reader(rig.settings, [rig.settings.labels_topic], from_start=True))
-        self.answered, self.verdicts, self.exits, self.expired = set(), 0, 0, []
+        self.answered, self.exits, self.expired = set(), 0, []
         self.starved = set()
 
     def wait(self, condition):
@@ -101,7 +110,6 @@ class Chaos:
             for message in self.labels.consume(50_000, 0.01):
                 if not message.error():
                     self.answered.add(message.key().decode())
-                    self.verdicts += 1
             return condition()
 
         until(look, PATIENCE)
@@ -111,6 +119,10 @@ class Chaos:
         self.wait(lambda: self.answered.issuperset(keys))
 
     def worker_killed(self):
+        """While others pass long posts, which hold the committed offsets back."""
+        self.long_posts()
+        self.site.write(len(self.site.recent) // 2)
+        self.wait(lambda: not self.answered.isdisjoint(self.site.recent))
         self.mortal.restart()
 
     def worker_stopped(self):
@@ -194,11 +206,46 @@ class Chaos:
             self.starved.add(quiet)
 
     def partition_added(self):
+        """Keys move, so edits and deletions overtake the posts that wait in a backlog."""
         topic, count = self.rig.settings.forum_topic, self.site.partitions + 1
         self.rig.admin.list_topics(timeout=PATIENCE)
         self.rig.admin.create_partitions([NewPartitions(topic, count)])[topic].result()
         self.wait(lambda: len(self.rig.sender.producer.list_topics(topic).topics[topic].partitions) == count)
+        self.site.write(len(self.site.recent))
         self.site.partitions = count
+        for key in [key for key in self.site.recent if key.startswith("forum")][-100:]:
+            self.site.homes[key] = topic, count - 1
+            self.site.overtaken.add(key)
+            self.site.change(key)
+
+    def revisions_retried(self):
+        for key in self.site.recent[-50:]:
+            for value in reversed([self.site.post(key), self.site.post(key)]):
+                self.site.send(key, value)
+            self.site.overtaken.add(key)
+
+    def memes(self, count):
+        for _ in range(count):
+            self.site.send(key := self.site.new("memes"), self.site.post(key))
+        self.rig.sender.flush()
+
+    def story_keys(self):
+        """Neither of these is about the meme that has the story's number."""
+        self.memes(20)
+        for value in b"torn", None:
+            self.site.send(f"memes:{self.site.story}", value)
+
+    def topic_remade(self):
+        """The workers are paused meanwhile, and the new topic reaches past their offsets in the old one."""
+        self.memes(30)
+        self.wait_for_answers(self.site.homes)
+        self.wait(self.rig.caught_up)
+        for worker in self.mortal, self.lasting:
+            worker.process.send_signal(signal.SIGSTOP)
+        self.rig.remake(self.rig.settings.memes_topic)
+        self.memes(200)
+        for worker in self.mortal, self.lasting:
+            worker.process.send_signal(signal.SIGCONT)
 
     def posts_expired(self):
         """An open transaction keeps them from being read before they go."""
@@ -217,12 +264,8 @@ class Chaos:
         producer.commit_transaction(PATIENCE)
         self.expired += offsets
 
-    def run(self, posts, count):
-        kinds = [self.worker_frozen, self.worker_killed, self.worker_stopped, self.broker_killed]
-        kinds += [self.triton_killed, self.model_killed, self.model_hung, self.writes_rejected]
-        kinds += [self.label_too_large, self.bad_edits, self.odd_header, self.huge_records]
-        kinds += [self.long_posts, self.topic_flooded, self.partition_added, self.posts_expired]
-        faults = (kinds * count)[:count]
+    def run(self, posts, count, kinds):
+        faults = [getattr(self, kind) for kind in (kinds * count)[:count]]
         random.Random(0).shuffle(faults)
         site, struck = self.site, 0
         for number, fault in enumerate(faults, 1):
@@ -241,40 +284,51 @@ class Chaos:
     def judge(self):
         rig, site = self.rig, self.site
         wrong = {"waits behind another topic": self.starved}
+        labels, distributions, _ = rig.settings.output_topics
         for readers in ("committed", "uncommitted"):
-            last = rig.last_words(uncommitted=readers == "uncommitted")
-            found = {key: label and (label["status"], label["revision"]) for key, label in last.items()}
-            wrong[f"last words for {readers} readers"] = {*found.items() ^ site.expected.items()}
-        records = read_to_end(rig.settings, [rig.settings.distributions_topic])
-        spreads = {
-            r.key().decode(): r.value() and ("scored", json.loads(r.value())["revision"]) for r in records
-        }
+            for rule in True, False:
+                last = rig.last_words(readers == "uncommitted", labels, rule)
+                found = {key: label and (label["status"], label["revision"]) for key, label in last.items()}
+                differing = {key for key, _ in found.items() ^ site.expected.items()}
+                what = f"last {'words' if rule else 'records'} for {readers} readers"
+                wrong[what] = differing if rule else differing - site.overtaken
+        spreads = rig.last_words(topic=distributions, rule=True)
         wrong["distributions"] = {
             key
             for key, word in site.expected.items()
-            if (not word or word[0] == "scored") and spreads.get(key, "missing") != word
+            if key not in spreads
+            or (spreads[key] and ("scored", spreads[key]["revision"]))
+            != (word if word and word[0] == "scored" else None)
         }
+        answers = [(r.key(), Origin.of(r.headers())[2:]) for r in read_to_end(rig.settings, [labels])]
+        duplicates = len(answers) - len(set(answers))
         letters = [
             json.loads(r.value()) for r in read_to_end(rig.settings, [rig.settings.dead_letters_topic])
         ]
-        wrong["dead letters"] = site.dead ^ {base64.b64decode(x["key"]).decode() for x in letters if x["key"]}
+        wrong["dead letters"] = site.dead ^ {letter["id"] for letter in letters if letter["id"]}
         ranges = re.findall(r"deleted offsets (\d+) to (\d+)", " ".join(x["cause"] for x in letters))
         reported = {offset for first, last in ranges for offset in range(int(first), int(last) + 1)}
         wrong["reports of expired posts"] = {*self.expired} - reported
         peak = peak_megabytes(self.lasting)
         print(f"{len(site.homes)} posts, {site.edits} edits, {site.deletions} deletions")
-        print(f"{self.verdicts - site.records} duplicates, {len(site.dead)} posts with dead letters")
+        print(f"{duplicates} duplicates, {duplicates / site.records:.2%} of {site.records} records")
+        print(f"{len(site.dead)} posts with dead letters")
+        print(
+            f"{len(site.overtaken)} posts out of order, and {len(differing)} where a reader needed the rule"
+        )
         print(f"{self.exits} unasked exits of a worker; the lasting one peaked at {peak:.0f} MB")
         print(f"lost: {len(site.homes.keys() - last.keys())}")
         for what, cases in wrong.items():
             print(f"wrong {what}: {len(cases)}", *list(cases)[:5])
-        return not any(wrong.values()) and not self.exits and peak < 500
+        bounded = peak < 500 and duplicates < MOST_DUPLICATES * site.records
+        return bounded and not any(wrong.values()) and not self.exits
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--posts", type=int, default=200_000)
     parser.add_argument("--faults", type=int, default=100)
+    parser.add_argument("--kinds", nargs="+", choices=FAULTS, default=FAULTS, help="of fault. Default: all")
     parser.add_argument("--keep", type=Path, help="a new folder for the logs. Default: a temporary one")
     args = parser.parse_args()
     settings = Settings(triton_port=0, session_timeout=4, model_timeout=3, threads=1)
@@ -290,7 +344,7 @@ def main():
             ) as rig,
         ):
             rig.outputs.unassign()  # it would fill its queue, and nobody reads it here
-            return Chaos(rig, broker, triton).run(args.posts, args.faults)
+            return Chaos(rig, broker, triton).run(args.posts, args.faults, args.kinds)
 
 
 if __name__ == "__main__":

@@ -21,6 +21,7 @@ from jurystream.servers.triton import LocalTriton
 from jurystream.servers.worker import LocalWorker
 from jurystream.stream import clients
 from jurystream.stream.clients import Sender, connect_admin, create_topics, read_to_end, reader
+from jurystream.stream.last_word import LastWords, Origin
 from tests import tiny
 
 FRAGILE = """
@@ -184,13 +185,26 @@ class Rig(ExitStack):
         until(lambda: not self.missing() and len(self.letters()) >= dead)
         assert len(self.letters()) == dead
 
-    def last_words(self, uncommitted=False):
-        """Each key's last label. Java's consumers read uncommitted records too, unless told otherwise."""
-        level = {"isolation.level": "read_uncommitted"} if uncommitted else {}
+    def last_words(self, uncommitted=False, topic=None, rule=False):
+        """Each key's last label: the last to come or, with `rule`, the last that is not stale.
+
+        Java's consumers read uncommitted records too, unless told otherwise.
+        """
+        level, words = {"isolation.level": "read_uncommitted"} if uncommitted else {}, LastWords()
         with mock.patch.dict(clients.READING, level):
-            records = read_to_end(self.settings, [self.settings.labels_topic])
-            values = {record.key().decode(): record.value() for record in records}
+            values = {
+                record.key().decode(): record.value()
+                for record in read_to_end(self.settings, [topic or self.settings.labels_topic])
+                if not rule or words.accept(record.key(), Origin.of(record.headers()))
+            }
         return {key: value and json.loads(value) for key, value in values.items()}
+
+    def remake(self, topic):
+        """Delete a topic, and make it again."""
+        self.admin.delete_topics([topic])[topic].result()
+        until(lambda: topic not in self.admin.list_topics(timeout=30).topics)
+        create_topics(self.settings, [topic])
+        self.sender = Sender(self.settings, **{"message.timeout.ms": 300_000})
 
     def caught_up(self):
         """Every running worker is ready, and between them they report each partition, with no lag."""

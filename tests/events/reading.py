@@ -12,12 +12,18 @@ def encoded(value):
     return value if value is None or isinstance(value, bytes) else json.dumps(value).encode()
 
 
-def reading(**settings):
-    """A function that reads a forum record under these settings."""
+def reading(keying=None, **settings):
+    """A function that reads a forum record under these settings. By default, keys are known to be ids."""
     reader = EventReader(Settings.load(**settings))
-    return lambda value, key=None, headers=(), timestamp=0: reader.read(
-        Record(encoded(key), encoded(value), headers, timestamp), "forum"
-    )
+
+    def read(value, key=None, headers=(), timestamp=0):
+        event = reader.read(Record(encoded(key), encoded(value), headers, timestamp), "forum")
+        if not keying:
+            return event._replace(id=event.key_id) if event.rests_on_its_key else event
+        keying.learn(event)
+        return keying.named(event)
+
+    return read
 
 
 def outcome(event):

@@ -42,7 +42,7 @@ def test_a_truncation_is_a_dead_letter_and_a_logical_message_is_skipped():
     assert "truncated" in read(truncation.value).fault
     assert outcome(read({"op": "m", "source": {}, "message": {}})) == "skip"
     assert read(change("x", {})).fault.startswith("op:")
-    assert read(change("u", None), {"id": 4})[::2] == ("4", "after: the change event holds no row")
+    assert read(change("u", None), {"id": 4})[:3:2] == ("4", "after: the change event holds no row")
 
 
 @pytest.mark.parametrize("form", ["wrapped", "bare"])
@@ -92,3 +92,38 @@ def test_mongodb_has_json_strings_for_documents_and_keys(name, path, expected):
     key = {"id": json.dumps(name)}
     assert outcome(read(change("c", json.dumps({"_id": name, "body": "a"})), key)) == f"post {expected}"
     assert outcome(read(change("d", None), key)) == outcome(read(None, key)) == f"delete {expected}"
+
+
+@pytest.mark.parametrize("name", ["596e275826f08b2730779e1f", "596e27", "007", "c-1", 1004])
+def test_flattened_mongodb_has_the_plain_id_in_its_key(name):
+    read, key = reading(forum_envelope="debezium", forum_mapping="{id: _id, text: body}"), {"id": name}
+    assert outcome(read({"_id": name, "body": "a"}, key)) == f"post {name}"
+    for deletion in None, {"__deleted": True}, {"_id": name, "__deleted": "true"}:
+        assert outcome(read(deletion, key)) == f"delete {name}"
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"op": "anna", "source": "web"},
+        {"op": "d", "source": {"app": "ios"}},
+        {"op": True, "before": 5, "after": 7},
+        {"op": "c", "after": "2026-01-01"},
+    ],
+)
+def test_a_flattened_row_may_have_columns_named_like_the_envelopes(columns):
+    read, row = reading(**COMMENTS), {"id": 1, "body": "a"} | columns
+    assert outcome(read(row)) == outcome(read(change("c", row))) == "post 1"
+
+
+def test_an_envelope_may_have_fields_that_are_not_known_here():
+    read = reading(**COMMENTS)
+    assert outcome(read(change("c", {"id": 1, "body": "a"}, region="eu"))) == "post 1"
+    assert (
+        outcome(read(change("d", None, source={"connector": "mongodb"}, patch=None), {"id": 1})) == "delete 1"
+    )
+
+
+def test_a_parent_that_debezium_left_out_is_absent():
+    read = reading(**COMMENTS | {"forum_mapping": "{id: id, text: body, parent: quoted}"})
+    assert read(change("u", {"id": 1, "body": "a", "quoted": LEFT_OUT})).post.parent is None

@@ -103,6 +103,8 @@ def test_a_record_is_sent_again_unless_a_later_event_replaced_its_text(rig, regi
     for key, value, _ in later.values():
         rig.produce(encoded(key), encoded(value), partition=0)
     rig.produce(None, b"\0\0\0\0\1x", partition=1)
+    for number in range(100, 140):  # which show that the keys are ids
+        rig.produce(encoded({"id": number}), encoded(change("c", number, "a")), partition=1)
     rig.sender.flush()
     places = {(rig.settings.forum_topic, 0, number - 1): fate for number, (*_, fate) in later.items()}
 

@@ -185,3 +185,14 @@ def test_any_record_becomes_an_event(value, key):
         assert event.id is None or len(event.id.encode()) > 0
         assert 0 <= event.revision < 2**63
         assert b"PRIVATE" not in (event.fault or "").encode()
+
+
+def test_a_mapping_can_give_the_text_that_a_post_replies_to():
+    read = reading(forum_mapping="{id: n, text: body, parent: replyTo.body}")
+    assert read({"n": 1, "body": "a", "replyTo": {"body": "b"}}).post.parent == "b"
+    assert read({"n": 1, "body": "a"}).post.parent is None
+
+
+def test_a_mapped_deletion_keeps_its_revision_and_does_not_need_one():
+    read = reading(forum_mapping="{id: n, revision: v, deleted: `true`}")
+    assert [read({"n": 1, "v": v})[:4] for v in (3, "soon")] == [("1", None, None, 3), ("1", None, None, 0)]

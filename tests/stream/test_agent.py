@@ -14,6 +14,7 @@ from jurystream.stream.batches import Entry, Fetched
 from jurystream.stream.lanes import Lane
 from jurystream.stream.last_word import Origin
 from jurystream.stream.ledger import Ledger, Run
+from jurystream.stream.notes import Note
 from jurystream.stream.outputs import answer
 
 SETTINGS = Settings()
@@ -29,7 +30,7 @@ class Bench:
     def __init__(self):
         self.ledger, self.records, self.entered = Ledger(), [], []
         self.gates = defaultdict(asyncio.Event)
-        self.ledger.begin({TP(source, 0): 0 for source in ("forum", "tweets")})
+        self.ledger.begin({TP(source, 0): Note(0) for source in ("forum", "tweets")})
         lanes = [
             Lane(lambda post, verdict: not verdict and "heavy" in post.text, self.work("heavy", "review")),
             Lane(lambda post, verdict: verdict and "doubt" in post.text, self.work("doubt", "hold"), width=2),
@@ -110,7 +111,7 @@ def test_a_rebalance_empties_the_lanes():
     async def run():
         bench = Bench()
         await bench.send(("a", 0, "heavy"), ("b", 0, "heavy"))
-        bench.ledger.begin({TP("forum", 0): 0})
+        bench.ledger.begin({TP("forum", 0): Note(0)})
         bench.agent.drop_work()
         assert await bench.send(("a", 0, "heavy")) == []
         assert await bench.open("heavy") == [("a", "review")]

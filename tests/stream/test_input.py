@@ -1,6 +1,5 @@
 """Whatever is on an input topic ends as a verdict, a tombstone or a dead letter."""
 
-import base64
 import json
 import shutil
 import subprocess
@@ -13,7 +12,6 @@ from tests.rig import cli, json_lines, metric, peak_megabytes, until
 
 
 def test_bad_records_become_dead_letters_and_no_post_text_reaches_the_logs(rig, triton):
-    rig.configure(rig.settings.dead_letters_topic, "max.message.bytes", 20_000)
     worker = rig.worker(log_level="debug")
     bad = {
         b'{"id": 1, "text": "PRIVATE\xff"}': "not UTF-8",
@@ -30,10 +28,9 @@ def test_bad_records_become_dead_letters_and_no_post_text_reaches_the_logs(rig, 
     rig.send(20)
     rig.accounted_for(dead=len(bad))
     for letter in rig.letters():
-        value, cause = list(bad.items())[letter["offset"] // 2]
-        kept = letter["value"] and base64.b64decode(letter["value"])
-        assert cause in letter["cause"]
-        assert value.startswith(kept) if letter["truncated"] else kept == value
+        assert list(bad.values())[letter["offset"] // 2] in letter["cause"]
+        assert (letter["key"], letter["value"], "PRIVATE" in str(letter)) == (None, None, False)
+    assert {letter["id"] for letter in rig.letters()} == {None, *"1234"}
     until(lambda: rig.committed() == len(bad) + len(rig.sent))
 
     assert metric(worker, "dead_letters_total", source="forum") == [len(bad)]
@@ -91,6 +88,7 @@ def test_no_record_that_the_broker_accepts_stops_or_swells_a_worker(rig):
     for number in range(300):
         senders["zstd"].send(topic, None, rig.post(f"meta{number}", meta={"a": [{}] * 5000}))
     senders["zstd"].flush()
+    rig.send(1)  # with its id as its key
     rig.accounted_for()
     assert peak_megabytes(worker) < 300
 

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from jurystream.stream.batches import Entry, Fetched
 from jurystream.stream.ledger import MOST_BYTES, Ledger, Run, SkippedRecordError
+from jurystream.stream.notes import Note
 from jurystream.stream.ownership import Ownership
 
 FORUM = TP("forum", 0)
@@ -15,15 +16,13 @@ FORUM = TP("forum", 0)
 
 def begun():
     ledger = Ledger()
-    ledger.begin({FORUM: 0})
+    ledger.begin({FORUM: Note(0)})
     return ledger
 
 
 def fetch(ledger, offsets, size=1):
     records = [Fetched(FORUM, Entry(offset, size=size)) for offset in offsets]
-    run = Run(FORUM, ledger.pages[FORUM].end, records, max(offsets) + 1)
-    ledger.fetched(run)
-    return run
+    return ledger.fetched(Run(FORUM, ledger.pages[FORUM].end, records, max(offsets) + 1))
 
 
 @given(st.lists(st.integers(0, 60), min_size=1, unique=True))
@@ -40,7 +39,7 @@ def test_the_commit_never_passes_an_unanswered_record_whatever_the_gaps_and_the_
 def test_an_answer_from_before_a_rebalance_settles_nothing():
     ledger = begun()
     old = fetch(ledger, [5])
-    ledger.begin({FORUM: 5})
+    ledger.begin({FORUM: Note(5)})
     fetch(ledger, [5])
     ledger.settle(old.records[0])
     assert not ledger.arrived(old)
@@ -72,3 +71,47 @@ def test_a_few_large_records_use_up_their_own_topics_room_only():
     fetch(ledger, range(4), MOST_BYTES // 4)
     assert not ledger.has_room("forum")
     assert ledger.has_room("tweets")
+
+
+def handed_over(ledger):
+    note = ledger.notes()[FORUM]
+    ledger.begin({FORUM: Note.decode(note.offset, note.encode())})
+    return note.encode()
+
+
+@given(st.sets(st.integers(0, 40), min_size=1), st.data())
+def test_each_next_owner_is_owed_just_what_is_unanswered(offsets, data):
+    ledger, unanswered = begun(), set(offsets)
+    for _ in range(4):
+        for size in data.draw(st.lists(st.integers(1, 15), max_size=3)):
+            if coming := [offset for offset in sorted(offsets) if offset >= ledger.pages[FORUM].end][:size]:
+                fetch(ledger, coming)
+            page = ledger.pages[FORUM]
+            assert page.owed.keys() == {offset for offset in unanswered if offset < page.end}
+            for record in [record for record in page.owed.values() if data.draw(st.booleans())]:
+                ledger.settle(record)
+                unanswered.remove(record.offset)
+        handed_over(ledger)
+
+
+def test_a_note_fits_the_broker_and_what_it_leaves_out_is_the_end():
+    ledger = begun()
+    for record in fetch(ledger, range(6000)).records[1::2]:
+        ledger.settle(record)
+    assert len(handed_over(ledger)) < 3600
+    owed = [record.offset for record in fetch(ledger, range(6000)).records]
+    assert owed == [*range(0, 1750, 2), *range(1750, 6000)]
+
+
+def test_a_log_that_was_cut_back_has_nothing_answered():
+    ledger = Ledger()
+    ledger.begin({FORUM: Note(5, answered=[(6, 9)])})
+    ledger.fetched(Run(FORUM, 5, [], 0))
+    assert len(fetch(ledger, range(9)).records) == 9
+
+
+def test_a_note_that_is_not_about_this_offset_names_only_the_writer():
+    note = Note(5, "writer", "id", True, [(6, 9)])
+    assert Note.decode(5, note.encode()) == note
+    for text in note.encode(), "writer", "writer 1", "writer [2,null,null,[1]]":
+        assert Note.decode(2, text) == Note(2, "writer")

@@ -267,15 +267,18 @@ class Verdict(Label):
 
 
 class DeadLetter(Output):
-    """A record that could not be judged, with its cause and position."""
+    """Where a record is that could not be judged, and the cause."""
 
     cause: str
     topic: str
     partition: int
     offset: int
-    key: str | None = Field(description="The record's key, in base64.")
-    value: str | None = Field(description="The record's bytes, in base64.")
-    truncated: bool = Field(description="Key or value was cut to fit. The input topic has the whole record.")
+    id: str | None = Field(None, description="The post's, if it can be told.")
+    key: str | None = Field(None, description="Null. Earlier releases kept the record's key, in base64.")
+    value: str | None = Field(None, description="Null. Earlier releases kept the record's bytes, in base64.")
+    truncated: bool = Field(
+        True, description="Key or value is missing or cut. The input topic has the whole record."
+    )
 
 
 class Decision(Output):

@@ -16,6 +16,11 @@ def schemas() -> dict[str, str]:
     outputs = ("label", Label), ("distribution", Distribution), ("dead-letter", DeadLetter)
     for name, message in (*outputs, ("decision", Decision)):
         found[name] = message.model_json_schema(mode="serialization")
+        # A field with a default may be absent: the first messages of this version were written without it.
+        later = {field for field, about in message.model_fields.items() if not about.is_required()}
+        found[name]["required"] = [
+            x for x in found[name]["required"] if x not in later or x == "schema_version"
+        ]
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     return {f"{name}.json": json.dumps(dialect | schema, indent=2) + "\n" for name, schema in found.items()}
 

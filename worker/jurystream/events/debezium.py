@@ -6,6 +6,7 @@ from jurystream.messages import MalformedPostError, parse_json
 
 Kind = Literal["insert", "update", "delete", "message"]
 KINDS: dict[str, Kind] = {"c": "insert", "r": "insert", "u": "update", "d": "delete", "m": "message"}
+ENVELOPE = {"op", "before", "after", "source", "transaction", "message", "ts_ms", "ts_us", "ts_ns"}
 
 
 class Change(NamedTuple):
@@ -21,7 +22,15 @@ def unwrapped(document: Any) -> Any:
 
 
 def is_change_event(document: Any) -> bool:
-    return isinstance(document, dict) and "op" in document and not {"after", "before"}.isdisjoint(document)
+    """A flattened row may have columns by the same names, but it has others too, and they hold no rows."""
+    if not isinstance(document, dict) or "op" not in document:
+        return False
+    source, row = document.get("source"), document.get("after") or document.get("before")
+    return (
+        document.keys() <= ENVELOPE
+        or (isinstance(source, dict) and "connector" in source)
+        or (isinstance(row, dict) and str(document["op"]) in KINDS)
+    )
 
 
 def change_of(document: Any, timestamp_ms: int) -> Change:
@@ -30,7 +39,7 @@ def change_of(document: Any, timestamp_ms: int) -> Change:
         return Change("delete", None, 0)  # a tombstone, as some converters write it
     if not isinstance(event, dict):
         raise MalformedPostError("not a JSON object")
-    if not is_change_event(event) and not ("op" in event and "source" in event):
+    if not is_change_event(event):
         return _flattened(event, timestamp_ms)
     if event["op"] == "t":
         raise MalformedPostError("op: the table was truncated, and the event names no posts to delete")

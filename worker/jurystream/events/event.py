@@ -34,6 +34,11 @@ class Event(NamedTuple):
     post: Post | None = None
     fault: str | None = None
     revision: int = 0
+    key_id: str | None = None  # the id that the key would be. `Keying` says whether it is one
+
+    @property
+    def rests_on_its_key(self) -> bool:
+        return self.id is None and self.key_id is not None
 
 
 SKIP = Event()

@@ -30,9 +30,10 @@ def parse_key(key: bytes) -> Any:
 
 
 def with_document_id(key: dict[str, Any]) -> dict[str, Any]:
-    """Debezium's key for MongoDB is `id`, and holds the JSON of what the document calls `_id`."""
-    if key.keys() == {"id"} and isinstance(key["id"], str):
+    """Debezium's key for MongoDB is `id`: the JSON of a document's `_id` or, once flattened, its value."""
+    if key.keys() != {"id"}:
+        return key
+    if isinstance(name := key["id"], str) and name.startswith(("{", '"')):
         with suppress(MalformedPostError):
-            name = parse_json(key["id"])
-            return {"_id": name} if isinstance(name, dict | str) else key | {"_id": name}
-    return key
+            return {"_id": parse_json(name)}
+    return key | {"_id": name}

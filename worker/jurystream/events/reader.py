@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, get_args
 
-from jurystream.events.event import Event, Record
+from jurystream.events.event import SKIP, Event, Record
 from jurystream.events.framing import Part, frame_of
 from jurystream.events.keys import LONGEST_KEY, parse_key
 from jurystream.events.shape import Shape
@@ -24,13 +24,14 @@ class EventReader:
         self.registry = _open_registry(settings) if settings.schema_registry else None
 
     def read(self, record: Record, source: Source) -> Event:
+        """A record that only its key could name comes without an id. Pass the event on to `Keying`."""
         shape = self.shapes[source]
         if record.value is None:
             return self._deletion(record, shape, None)
         if shape.plain and not (self.registry and record.headers):
             try:
                 post = Post.decode(record.value)
-                return Event(post.id, post, None, post.revision)
+                return self._with_key(Event(post.id, post, None, post.revision), record, shape)
             except MalformedPostError:
                 pass  # it may be framed, or have a time as its revision
         try:
@@ -40,18 +41,26 @@ class EventReader:
         except MalformedPostError as error:
             event = _salvaged(record, shape)._replace(post=None, fault=str(error))
         else:
-            if isinstance(event, Event) and shape.mapping and not shape.changes:
-                return event  # with no id it may be another kind of event, keyed by a story or a user
+            if isinstance(event, Event) and event.id is None and shape.mapping and not shape.changes:
+                return event  # it may be another kind of event, with another kind of key
         if not isinstance(event, Event):
             return self._deletion(record, shape, event.row)
-        if event.fault and event.id is None:
-            with suppress(MalformedPostError):
-                return event._replace(id=self._id_of_key(record, shape))
-        return event
+        return event if event is SKIP else self._with_key(event, record, shape)
+
+    def _with_key(self, event: Event, record: Record, shape: Shape) -> Event:
+        if not record.key:
+            return event
+        if event.id and record.key == event.id.encode():
+            return Event(*event[:4], event.id)
+        try:
+            return event._replace(key_id=self._id_of_key(record, shape))
+        except MalformedPostError:
+            return event
 
     def _deletion(self, record: Record, shape: Shape, row: dict[str, Any] | None) -> Event:
         try:
-            return Event((row and shape.deleted_id(row, bool(record.key))) or self._id_of_key(record, shape))
+            name = row and shape.deleted_id(row, bool(record.key))
+            return Event(name) if name else Event(key_id=self._id_of_key(record, shape))
         except MalformedPostError as error:
             kind = "tombstone" if record.value is None else "deletion"
             return Event(fault=f"a {kind} needs the post's id as its key: {error}")

@@ -83,7 +83,9 @@ class Shape:
         try:
             deleted = fields.get("deleted") if self.mapping and self.mapping.names_deletions else None
             if deleted is True and (name := _id(fields.get("id"))):
-                return Event(name)
+                with suppress(MalformedPostError):
+                    revision = revision_of(fields.get("revision"))
+                return Event(name, revision=revision)
             revision = revision_of(fields.get("revision", change.revision))
             if deleted is not None and not isinstance(deleted, bool):
                 raise MalformedPostError("deleted: neither true nor false")
@@ -91,6 +93,8 @@ class Shape:
                 return Event(_id(fields.get("id")), fault="; ".join(faults[:3]), revision=revision)
             if not self.plain and self._text_is_left_out(fields.get("text"), change):
                 return SKIP
+            if self.changes and fields.get("parent") == self.placeholder:
+                fields = fields | {"parent": None}
             post = Post.of(fields | {"revision": revision})
         except MalformedPostError as error:
             causes = [cause + self._origin(cause.partition(":")[0]) for cause in str(error).split("; ")]

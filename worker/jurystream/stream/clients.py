@@ -14,6 +14,7 @@ from confluent_kafka import (
     KafkaException,
     Message,
     Producer,
+    TopicCollection,
     TopicPartition,
 )
 from confluent_kafka.admin import AdminClient, NewTopic
@@ -105,6 +106,31 @@ def connect_admin(settings: Settings, patience: float = PATIENCE) -> tuple[Admin
                 raise BrokerAwayError(f"Kafka at {settings.kafka}: {causes[-1].str()}") from None
 
 
+class Cluster:
+    """For questions that are asked again and again, from one thread at a time. Every call blocks."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._admin: AdminClient | None = None
+
+    @contextmanager
+    def asked(self) -> Iterator[AdminClient]:
+        """A client that has failed is not used again: it would keep to the leaders that it knew."""
+        admin, self._admin = self._admin or AdminClient(client_config(self.settings)), None
+        try:
+            admin.poll(0)
+            yield admin
+        except KafkaException as error:
+            raise BrokerAwayError(f"Kafka does not answer: {error.args[0].str()}") from None
+        self._admin = admin
+
+    def topic_ids(self, topics: Iterable[str], patience: float) -> dict[str, str]:
+        """Brokers before Kafka 2.8 give every topic the same one."""
+        with self.asked() as admin:
+            found = admin.describe_topics(TopicCollection(list(topics)), request_timeout=patience)
+            return {name: str(topic.result().topic_id) for name, topic in found.items()}
+
+
 def create_topics(settings: Settings, names: Iterable[str] | None = None, passing: bool = False) -> Settings:
     """Create those that are missing. Existing topics stay as they are.
 
@@ -115,7 +141,7 @@ def create_topics(settings: Settings, names: Iterable[str] | None = None, passin
     missing = [
         name for name in names or [*settings.input_topics, *settings.output_topics] if name not in existing
     ]
-    # Dead letters and a run's own topics hold post text.
+    # A run's own topics hold post text, and a dead letter is of use only while its record lasts.
     brief = {name for name in missing if passing or name == settings.dead_letters_topic}
     retention = {"retention.ms": str(settings.dead_letter_hours * 3_600_000)}
     rolling = retention | {"segment.ms": str(SEGMENT_MS)}
@@ -125,7 +151,7 @@ def create_topics(settings: Settings, names: Iterable[str] | None = None, passin
         refused |= _create(admin, settings, {name: retention})
         if name not in refused:
             log.warning(
-                "the broker refused segment.ms, so post text stays until its own segments roll",
+                "the broker refused segment.ms, so records stay until the topic's own segments roll",
                 extra=fields(topic=name, cause=cause),
             )
     sources = [source for topic, source in settings.input_topics.items() if topic not in refused]

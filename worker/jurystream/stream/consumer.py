@@ -6,7 +6,7 @@ aborted records, and buffers without regard to size. The private names here are 
 
 import asyncio
 import ssl
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, cast
@@ -25,6 +25,7 @@ from jurystream.stream.ledger import MOST_RECORDS, Ledger, Run
 from jurystream.stream.member import Expired, Member
 from jurystream.stream.oauth import Tokens
 from jurystream.stream.ownership import Ownership
+from jurystream.stream.sample import Sample
 
 # A worker that waits out an outage must not leave its group, which it would never rejoin. Its own
 # watchdog notices a stall instead.
@@ -50,7 +51,7 @@ class LedgerConsumer(driver.Consumer):
         self.settings: Settings = cast(LedgerTransport, self.transport).settings
         self.ledger = Ledger()
         self.ownership = Ownership(self.settings, self._thread, self.ledger)
-        self.on_revoked: Callable[[], None] = lambda: None
+        self.sample = Sample(self._thread)
 
     def _new_consumer_thread(self) -> Member:
         return Member(self, loop=self.loop, beacon=self.beacon)
@@ -70,10 +71,12 @@ class LedgerConsumer(driver.Consumer):
         except BrokerAwayError:
             await asyncio.sleep(0.5)
             return
+        if tenure is self.ownership.tenure:
+            await self.ownership.check_topics(at_once=any(run.end < run.start for run in runs))
         if tenure is not self.ownership.tenure:
             return
+        runs = list(map(self.ledger.fetched, runs))
         for run in runs:
-            self.ledger.fetched(run)
             if run.records and isinstance(gap := run.records[0], Expired):
                 metrics.EXPIRED.labels(self.settings.input_topics[gap.topic]).inc(gap.count)
         if runs := [run for run in runs if run.records]:
@@ -84,10 +87,7 @@ class LedgerConsumer(driver.Consumer):
             yield delivery.tp, delivery
 
     async def on_partitions_revoked(self, revoked: set[TP]) -> None:
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self.ownership.commit(), 1)  # the next owner repeats less
-        self.ownership.revoked()
-        self.on_revoked()
+        await self.ownership.give_up()
         await super().on_partitions_revoked(revoked)
 
     async def on_partitions_assigned(self, assigned: set[TP], generation_id: int = 0) -> None:

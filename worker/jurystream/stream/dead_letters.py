@@ -1,6 +1,5 @@
-"""Dead letters: writing one that fits its topic, and sending their records again."""
+"""Dead letters: reading them, and sending their records again."""
 
-import base64
 import sys
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -9,33 +8,15 @@ from confluent_kafka import Message
 from pydantic import ValidationError
 
 from jurystream.events.event import SKIP, Event, Record
+from jurystream.events.keying import Keying
 from jurystream.events.reader import EventReader
 from jurystream.messages import MAX_RECORD_BYTES, DeadLetter, Post
 from jurystream.settings import Settings
 from jurystream.stream.clients import Sender, read_to_end
 
-LARGEST_VALUE = 700_000  # bytes, which fit Kafka's default limit in base64
 SUPERSEDED = "skipped: the post has since been edited, deleted or sent again"
 Place = tuple[str, int, int]  # topic, partition and offset
 Name = tuple[str, str, str | bytes]  # topic, the kind of name, and an id or a key
-
-
-def dead_letter(cause: str, place: Place, key: bytes | None, value: bytes | None, room: int) -> DeadLetter:
-    """With at most `room` bytes of the record."""
-
-    def cut(data: bytes | None, most: int) -> str | None:
-        return None if data is None else base64.b64encode(data[:most]).decode()
-
-    key_room = min(room, len(key or b""))
-    return DeadLetter(
-        cause=cause,
-        topic=place[0],
-        partition=place[1],
-        offset=place[2],
-        key=cut(key, key_room),
-        value=cut(value, room - key_room),
-        truncated=len(key or b"") + len(value or b"") > room,
-    )
 
 
 def read_dead_letters(settings: Settings) -> Iterator[DeadLetter]:
@@ -72,18 +53,23 @@ def _is_later(record: Message, original: Message) -> bool:
 def resend(settings: Settings, places: Collection[Place]) -> dict[Place, str]:
     """Send these records again, unless a later one speaks of the same post. Returns what became of each.
 
-    They come from their own topics, not from the letters: of a record that is gone there, nobody can say
-    whether its post was deleted.
+    They come from their own topics, since a letter only says where its record is.
     """
     reader, sources = EventReader(settings), settings.input_topics
+    keyings: dict[str, Keying] = defaultdict(Keying)
 
-    def event_of(message: Message) -> Event:
+    def read(message: Message) -> Event:
         return reader.read(Record.of(message), sources[str(message.topic())])
 
+    def event_of(message: Message) -> Event:
+        return keyings[str(message.topic())].named(read(message))
+
     topics = {topic for topic, _, _ in places} & sources.keys()
-    originals = {
-        place: record for record in read_to_end(settings, topics) if (place := _place(record)) in places
-    }
+    originals: dict[Place, Message] = {}
+    for record in read_to_end(settings, topics):
+        keyings[str(record.topic())].learn(read(record))
+        if (place := _place(record)) in places:
+            originals[place] = record
     outcomes = {
         place: "skipped: its topic " + ("no longer holds it" if place[0] in sources else "is no input topic")
         for place in places

@@ -3,12 +3,12 @@
 import asyncio
 from collections.abc import Collection
 
-from confluent_kafka import IsolationLevel, KafkaException, TopicPartition
-from confluent_kafka.admin import AdminClient, OffsetSpec
+from confluent_kafka import IsolationLevel, TopicPartition
+from confluent_kafka.admin import OffsetSpec
 from faust.types import TP
 
 from jurystream.settings import Settings
-from jurystream.stream.clients import BrokerAwayError, client_config
+from jurystream.stream.clients import BrokerAwayError, Cluster
 from jurystream.stream.ledger import Ledger
 
 PATIENCE = 5  # seconds
@@ -19,29 +19,24 @@ class Lag:
         self.settings, self.ledger = settings, ledger
         self.by_partition: dict[TP, int] = {}  # empty while it cannot be known
         self.outage: str | None = None
-        self._admin: AdminClient | None = None
+        self._cluster = Cluster(settings)
 
     async def measure(self) -> None:
         try:
             ends = await asyncio.to_thread(self._ends, list(self.ledger.pages))
-        except (KafkaException, BrokerAwayError) as error:
-            cause = error.args[0].str() if isinstance(error, KafkaException) else error
-            self.by_partition, self.outage = {}, f"Kafka does not answer: {cause}"
+        except BrokerAwayError as error:
+            self.by_partition, self.outage = {}, str(error)
         else:
             offsets = self.ledger.offsets()
             self.by_partition = {tp: max(0, end - offsets[tp]) for tp, end in ends.items() if tp in offsets}
             self.outage = None
 
     def _ends(self, partitions: Collection[TP]) -> dict[TP, int]:
-        # A client that has failed is not used again: it would keep to the leaders that it knew.
-        admin, self._admin = self._admin or AdminClient(client_config(self.settings)), None
-        admin.poll(0)
-        admin.list_topics(next(iter(self.settings.input_topics)), PATIENCE)
-        ends = {}
-        if latest := {TopicPartition(*partition): OffsetSpec.latest() for partition in partitions}:
+        with self._cluster.asked() as admin:
+            admin.list_topics(next(iter(self.settings.input_topics)), PATIENCE)
+            if not (latest := {TopicPartition(*partition): OffsetSpec.latest() for partition in partitions}):
+                return {}
             asked = admin.list_offsets(
                 latest, isolation_level=IsolationLevel.READ_COMMITTED, request_timeout=PATIENCE
             )
-            ends = {TP(tp.topic, tp.partition): end.result().offset for tp, end in asked.items()}
-        self._admin = admin
-        return ends
+            return {TP(tp.topic, tp.partition): end.result().offset for tp, end in asked.items()}

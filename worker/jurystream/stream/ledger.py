@@ -1,14 +1,16 @@
 """Which fetched records are still owed their outputs. Commits follow this, and nothing else."""
 
 from collections import Counter, OrderedDict, deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from faust.types import TP, Message
 
 from jurystream.errors import JurystreamError
 from jurystream.stream.batches import Fetched
+from jurystream.stream.notes import Note, Span
 
 # For each topic, so that one topic's backlog leaves room for the others.
 MOST_RECORDS = 3000
@@ -31,16 +33,41 @@ class Run(NamedTuple):
 @dataclass
 class Page:
     end: int
+    ahead: deque[Span]  # answered by a former owner, and not yet fetched past
     owed: OrderedDict[int, Fetched] = field(default_factory=OrderedDict)
+    passed: int = 0  # the offset after the last that is answered
+
+    @property
+    def offset(self) -> int:
+        """What may be committed: the oldest record that is owed, or else the next to come."""
+        return next(iter(self.owed), self.end)
+
+    def unanswered(self, records: Sequence[Fetched]) -> Iterator[Fetched]:
+        for record in records:
+            self.pass_to(record.offset)
+            # A report of expired offsets stands at the first of them, and is owed for the rest.
+            if not self.ahead or record.offset < self.ahead[0][0] or (record.fault and record.key is None):
+                yield record
+
+    def pass_to(self, offset: int) -> None:
+        while self.ahead and self.ahead[0][1] <= offset:
+            self.passed = max(self.passed, self.ahead.popleft()[1])
+
+    def answered(self) -> list[Span]:
+        """Those after `offset`."""
+        last = self.end if self.ahead and self.ahead[0][0] < self.end else self.passed
+        edges = [*takewhile(lambda offset: offset < last, self.owed), last]
+        between = [(before + 1, after) for before, after in pairwise(edges) if before + 1 < after]
+        return between + [(max(first, self.end), end) for first, end in self.ahead]
 
 
 class Ledger:
     def __init__(self) -> None:
         self.begin({})
 
-    def begin(self, offsets: Mapping[TP, int]) -> None:
+    def begin(self, notes: Mapping[TP, Note]) -> None:
         """Fetching starts anew from these offsets, so nothing that was fetched before is owed."""
-        self.pages = {partition: Page(offset) for partition, offset in offsets.items()}
+        self.pages = {partition: Page(note.offset, deque(note.answered)) for partition, note in notes.items()}
         self.records: Counter[str] = Counter()
         self.bytes: Counter[str] = Counter()
         self._unseen: deque[Run] = deque()  # fetched, but not yet at the agent
@@ -48,7 +75,8 @@ class Ledger:
     def has_room(self, topic: str) -> bool:
         return self.records[topic] < MOST_RECORDS and self.bytes[topic] < MOST_BYTES
 
-    def fetched(self, run: Run) -> None:
+    def fetched(self, run: Run) -> Run:
+        """Returns the run without the records that a former owner has answered."""
         (topic, number), page = run.partition, self.pages[run.partition]
         if run.start != page.end:
             raise SkippedRecordError(
@@ -56,12 +84,18 @@ class Ledger:
             )
         if page.owed and run.end < page.end:
             raise SkippedRecordError(f"{topic} partition {number} went back to offset {run.end}")
+        if run.end < page.end:  # the log was cut back, so these offsets will be other records'
+            page.ahead, page.passed = deque(), 0
+        if page.ahead:
+            run = run._replace(records=list(page.unanswered(run.records)))
+            page.pass_to(run.end)
         page.end = run.end
         if run.records:
             page.owed.update((record.offset, record) for record in run.records)
             self._unseen.append(run)
             self.records[topic] += len(run.records)
             self.bytes[topic] += sum(record.size for record in run.records)
+        return run
 
     def owes(self, record: Message) -> bool:
         """False for a record from before a rebalance."""
@@ -79,9 +113,13 @@ class Ledger:
 
     def settle(self, record: Message) -> None:
         if self.owes(record):
-            self.bytes[record.topic] -= self.pages[record.tp].owed.pop(record.offset).size
+            page = self.pages[record.tp]
+            page.passed = max(page.passed, record.offset + 1)
+            self.bytes[record.topic] -= page.owed.pop(record.offset).size
             self.records[record.topic] -= 1
 
     def offsets(self) -> dict[TP, int]:
-        """What may be committed: the oldest record that is owed, or else the next to come."""
-        return {partition: next(iter(page.owed), page.end) for partition, page in self.pages.items()}
+        return {partition: page.offset for partition, page in self.pages.items()}
+
+    def notes(self) -> dict[TP, Note]:
+        return {tp: Note(page.offset, answered=page.answered()) for tp, page in self.pages.items()}

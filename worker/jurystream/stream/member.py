@@ -20,6 +20,7 @@ from jurystream.stream import batches
 from jurystream.stream.batches import Entry, Fetched
 from jurystream.stream.clients import BrokerAwayError, BrokerError
 from jurystream.stream.ledger import Run
+from jurystream.stream.notes import Note
 
 FETCH_RECORDS = 512  # from one topic, before the ledger counts them
 FETCH_BYTES = 1_000_000
@@ -71,31 +72,42 @@ class Member(AIOKafkaConsumerThread):
         if self._consumer and self._consumer._coordinator:  # not before it has connected
             self._consumer._coordinator.check_errors()
 
-    async def committed(self, partitions: Collection[TP]) -> dict[TP, OffsetAndMetadata]:
-        """Each partition's committed offset and the note beside it, or else its first offset."""
+    async def committed(self, partitions: Collection[TP], topic_ids: Mapping[str, str]) -> dict[TP, Note]:
+        """Each partition's committed offset with its note, or else its first offset."""
         asked = [TopicPartition(*partition) for partition in partitions]
         found = await self._consumer._coordinator.fetch_committed_offsets(asked)
-        if fresh := [partition for partition in asked if partition not in found]:
-            starts = await self._consumer.beginning_offsets(fresh)
-            found |= {partition: OffsetAndMetadata(starts[partition], "") for partition in fresh}
-            for (topic, number), start in starts.items():
+        notes = {partition: Note.decode(*found.get(partition, (-1, ""))) for partition in asked}
+        # A worker that has not yet seen its topic go can commit the old one's offsets to the new one.
+        if fresh := [
+            tp
+            for tp, note in notes.items()
+            if note.offset < 0 or note.topic_id not in (None, topic_ids[tp.topic])
+        ]:
+            for partition, start in (await self._consumer.beginning_offsets(fresh)).items():
+                notes[partition] = Note(start, notes[partition].writer)
                 if start:  # a new group, or one whose offsets have expired: the broker cannot tell which
                     log.warning(
                         "the group has no offset here, and earlier posts are gone, perhaps unread",
-                        extra=fields(topic=topic, partition=number, first=0, last=start - 1),
+                        extra=fields(**partition._asdict(), first=0, last=start - 1),
                     )
-        return {TP(*partition): found[partition] for partition in asked}
+        return {TP(*partition): note for partition, note in notes.items()}
 
-    async def commit_in(self, generation: int, offsets: Mapping[TP, int], note: str, seek: bool) -> None:
+    async def commit_in(self, generation: int, notes: Mapping[TP, Note], seek: bool) -> None:
         """One try, which the broker refuses unless the group is still in this generation.
 
         aiokafka's own commit would try again after a rebalance, under the new generation.
         """
         coordinator = self._consumer._coordinator
-        noted = {TopicPartition(*tp): OffsetAndMetadata(offset, note) for tp, offset in offsets.items()}
+        noted = {TopicPartition(*tp): OffsetAndMetadata(n.offset, n.encode()) for tp, n in notes.items()}
         await coordinator.ensure_coordinator_known()
         if coordinator.generation == generation:
-            await coordinator._do_commit_offsets(None, noted)
+            try:
+                await coordinator._do_commit_offsets(None, noted)
+            except errors.OffsetMetadataTooLargeError:  # then a crash repeats more
+                if not any(note.answered for note in notes.values()):
+                    raise
+                brief = {tp: note._replace(answered=()) for tp, note in notes.items()}
+                await self.commit_in(generation, brief, seek=False)
         if coordinator.generation != generation:
             raise errors.IllegalGenerationError
         for partition, (offset, _) in noted.items() if seek else ():

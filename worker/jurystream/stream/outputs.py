@@ -3,10 +3,9 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from jurystream.messages import Verdict
+from jurystream.messages import DeadLetter, Verdict
 from jurystream.settings import Settings
 from jurystream.stream.arrivals import Arrival
-from jurystream.stream.dead_letters import LARGEST_VALUE, dead_letter
 from jurystream.stream.last_word import HEADER, Origin
 from jurystream.stream.writer import Record
 
@@ -70,18 +69,12 @@ class Outputs:
         elif origin:
             records += (Record(topic, key, None, headers) for topic in (self.labels, self.distributions))
         if cause is not None:
-            records.append(self._dead_letter(arrival, cause, too_large.get(self.dead_letters)))
+            records.append(self._dead_letter(arrival, cause))
         return answer, records
 
-    def _dead_letter(self, arrival: Arrival, cause: str, too_large: int | None) -> Record:
-        """With less and less of the record, until its topic may take it."""
-        message, room = arrival.message, LARGEST_VALUE
-        place = message.topic, message.partition, message.offset
-        while True:
-            letter = dead_letter(cause, place, message.key, message.value, room).model_dump_json()
-            record = Record(
-                self.dead_letters, ":".join(map(str, place)).encode(), letter.encode(), arrival.headers
-            )
-            if not room or too_large is None or record.size < too_large:
-                return record
-            room = min(room, record.size) // 4
+    def _dead_letter(self, arrival: Arrival, cause: str) -> Record:
+        """Only its place: a copy of the record would hold unmapped fields, and outlive a deletion."""
+        topic, partition, offset = arrival.message.topic, arrival.message.partition, arrival.message.offset
+        letter = DeadLetter(cause=cause, topic=topic, partition=partition, offset=offset, id=arrival.id)
+        key = f"{topic}:{partition}:{offset}".encode()
+        return Record(self.dead_letters, key, letter.model_dump_json().encode(), arrival.headers)

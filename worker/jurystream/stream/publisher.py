@@ -28,7 +28,10 @@ class Parcel(NamedTuple):
 
 
 class Publisher:
-    """One transaction at a time, for all the batches that wait. After a failure all go again, in order."""
+    """One transaction at a time, for all the batches that wait. After a failure all go again, in order.
+
+    Offsets are committed after each, so a crash repeats one transaction at most.
+    """
 
     def __init__(self, ownership: Ownership) -> None:
         self.ownership = ownership
@@ -51,34 +54,37 @@ class Publisher:
     async def run(self) -> NoReturn:
         while True:
             self._waiting = deque(parcel for parcel in self._waiting if not parcel.committed.done())
-            if self._waiting:
-                await self._transact()
-            else:
+            if not self._waiting:
                 self._recovered()
                 self._work.clear()
                 await self._work.wait()
+                continue
+            async with self.ownership.writing:
+                pause = await self._transact()
+            await asyncio.sleep(pause)
 
-    async def _transact(self) -> None:
+    async def _transact(self) -> float:
+        """Returns the seconds to wait before the next."""
         if not (writer := await self.ownership.writer()):
-            await asyncio.sleep(0.5)
-            return
+            return 0.5
         if not self.refusal and time.monotonic() - self._learnt > MEMORY:
             self._rooms, self._too_large = {}, {}
         parcels: list[Parcel] = []
         records: list[Record] = []
         for parcel in self._waiting:
-            if len(records) < (1 if self.refusal else TRANSACTION_RECORDS):
-                parcels.append(parcel)
-                records += parcel.pack(self._too_large)
+            if parcel.committed.cancelled() or len(records) >= (1 if self.refusal else TRANSACTION_RECORDS):
+                break
+            parcels.append(parcel)
+            records += parcel.pack(self._too_large)
         if records and (refusal := await asyncio.to_thread(writer.write, records, dict(self._rooms))):
-            if not self._learn(refusal):
-                await self._back_off(refusal)
-            return
+            return 0 if self._learn(refusal) else self._back_off(refusal)
         self._recovered()
         for parcel in parcels:
             parcel.settle()
             if not parcel.committed.done():
                 parcel.committed.set_result(None)
+        await self.ownership.commit()
+        return 0
 
     def _learn(self, refusal: Refusal) -> bool:
         """Whether the records can go in another shape."""
@@ -97,14 +103,14 @@ class Publisher:
             return False
         return True
 
-    async def _back_off(self, refusal: Refusal) -> None:
+    def _back_off(self, refusal: Refusal) -> float:
         cause = (
             f"Kafka did not take a write{f' to {refusal.topic}' if refusal.topic else ''}: {refusal.cause}"
         )
         if cause != self.refusal:
             log.warning("a write failed, and will be tried again", extra=fields(cause=cause))
         self.refusal, self._pause = cause, min(self._pause * 2 or 0.25, LONGEST_PAUSE)
-        await asyncio.sleep(self._pause)
+        return self._pause
 
     def _recovered(self) -> None:
         if self.refusal:

@@ -82,9 +82,10 @@ class Worker:
         publishing = asyncio.create_task(publisher.run())  # it outlasts this task, for the last batches
         publishing.add_done_callback(self._work_ended)
         held.callback(publishing.cancel)
+        decoder = Decoder(settings, consumer.ownership.keyings, consumer.sample)
         slow = lanes(judge, judge.moderator.refereed)
-        agent = Agent(settings, consumer.ledger, Decoder(settings), judge, slow, publisher, self.fail)
-        consumer.on_revoked = agent.drop_work
+        agent = Agent(settings, consumer.ledger, decoder, judge, slow, publisher, self.fail)
+        consumer.ownership.on_revoked = agent.drop_work
         app.agent(app.topic(*settings.input_topics, allow_empty=True), name="moderate")(agent.moderate)
         models = ModelChecks(triton, judge.moderator.models, settings.model_timeout)
         self.health.running = running = Running(consumer, agent, Lag(settings, consumer.ledger), models)
@@ -140,7 +141,7 @@ class Worker:
 
         async def leave() -> None:
             with suppress(Exception):  # what is not committed will be read again
-                await consumer.ownership.commit()
+                await consumer.ownership.give_up()
                 await consumer.leave_group()
 
         await asyncio.wait([asyncio.create_task(leave())], timeout=LEAVE)

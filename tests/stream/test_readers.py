@@ -1,0 +1,58 @@
+"""Our own readers, and the one in the manual, on labels that came out of order."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from jurystream.messages import Label
+from jurystream.stream.dead_letters import resend
+from jurystream.stream.last_word import HEADER, Origin
+from tests.rig import Rig, cli, json_lines
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture
+def rig(plain, kafka, tmp_path):
+    with Rig(plain.but(kafka=kafka), tmp_path) as running:
+        yield running
+
+
+def test_an_overtaken_post_undoes_neither_its_edit_nor_its_deletion(rig):
+    usual = Label.model_validate_json(
+        (ROOT / "tests/releases/0.1.0/label.jsonl").read_bytes().splitlines()[0]
+    )
+    for name, action, origin in [
+        ("edited", "hold", Origin(2, True, 20, 3, 0)),
+        ("deleted", None, Origin(0, False, 21, 3, 1)),
+        ("edited", "allow", Origin(1, True, 10, 0, 500)),
+        ("deleted", "allow", Origin(1, True, 11, 0, 501)),
+        ("old", "review", None),
+    ]:
+        value = action and usual.model_copy(update={"id": name, "action": action}).model_dump_json().encode()
+        headers = origin and [(HEADER, origin.encode())]
+        rig.sender.send(rig.settings.labels_topic, name.encode(), value, partition=0, headers=headers)
+    rig.sender.flush()
+
+    watched = cli(rig.settings, "watch", "--from-beginning", "--count", 3)
+    assert [label["action"] for label in json_lines(watched.stdout)] == ["hold", "review"]
+    assert "deleted: deleted" in watched.stderr
+
+    [code] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/messages.md").read_text("utf-8"), re.DOTALL)
+    code = code.replace("127.0.0.1:9092", rig.settings.kafka).replace(
+        "moderation.labels", rig.settings.labels_topic
+    )
+    with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE, text=True) as consumer:
+        lines = [consumer.stdout.readline() for _ in range(3)]
+        consumer.kill()
+    assert lines == ["edited hold\n", "deleted deleted\n", "old review\n"]
+
+
+def test_the_deletion_of_a_story_does_not_keep_a_post_from_being_sent_again(rig):
+    rig.produce(b"3", rig.post(7), partition=0)
+    rig.produce(b"7", None, partition=0)
+    rig.sender.flush()
+    assert [*resend(rig.settings, [(rig.settings.forum_topic, 0, 0)]).values()] == ["sent again"]
