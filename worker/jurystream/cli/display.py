@@ -5,7 +5,9 @@ from rich.text import Text
 
 from jurystream.excerpts import CONTROL, excerpt, printable
 from jurystream.messages import DEFAULT_PANEL, Label
+from jurystream.model.manifest import SEXISM
 
+LIKELY = 0.5
 STYLES = {"allow": "green", "review": "bold yellow", "hold": "bold red"}
 
 
@@ -22,27 +24,61 @@ def in_words(label: Label, panel: int) -> str:
             "failed": "it failed, and `jurystream dead-letters` says why",
         }
         return f"not scored: {causes.get(label.status, label.status)}"
-    return f"about {round(label.score * panel)} of {panel} would call this sexist"
+    others = ", ".join(_with_chance(label, reason) for reason in label.reasons if reason != SEXISM)
+    if not _for_sexism(label) and others:
+        return f"flagged for {others}, not for sexism"
+    sexism = f"about {round(label.score * panel)} of {panel} would call this sexist"
+    return f"{sexism}, and flagged for {others}" if others else sexism
 
 
-def show(console: Console, label: Label, text: str | None, panel: int = DEFAULT_PANEL) -> None:
-    found = [
+def _for_sexism(label: Label) -> bool:
+    """A label from before there were reasons has none."""
+    return label.action != "allow" and (SEXISM in label.reasons or not label.reasons)
+
+
+def _chance(label: Label, question: str) -> float | None:
+    return ((label.kinds or {}) | (label.attributes or {}) | {SEXISM: label.score}).get(question)
+
+
+def _with_chance(label: Label, question: str) -> str:
+    chance = _chance(label, question)
+    return question.replace("_", " ") + ("" if chance is None else f" {chance:.2f}")
+
+
+def _details(label: Label) -> str:
+    """The kinds of sexism, if it was flagged for that, and the likely attributes that led to no action."""
+    kinds = [kind for kind, chance in (label.kinds or {}).items() if chance >= LIKELY] or [
         key if value is True else ", ".join(value) if isinstance(value, list) else value
         for key, value in (label.labels or {}).items()
-        if value and label.action != "allow"
+        if value
     ]
-    likely = [
-        kind for kind, chance in (label.kinds or {}).items() if chance >= 0.5 and label.action != "allow"
+    attributes = [
+        _with_chance(label, name)
+        for name, chance in (label.attributes or {}).items()
+        if chance >= LIKELY and name not in label.reasons
     ]
-    found = likely or found
+    found = f"  ({', '.join(kinds)})" if kinds and _for_sexism(label) else ""
+    return found + (f"  also {', '.join(attributes)}" if attributes else "")
+
+
+def show(
+    console: Console, label: Label, text: str | None, panel: int = DEFAULT_PANEL, parent: str | None = None
+) -> None:
+    """The figure beside the action is the chance of sexism, unless only something else was flagged."""
+    questions = [SEXISM] if _for_sexism(label) else label.reasons or [SEXISM]
+    chances = [chance for question in questions if (chance := _chance(label, question)) is not None]
     line = Text.assemble(
         (f"{label.action:<6}", STYLES[label.action]),
         " ",
-        "  – " if label.score is None else f"{label.score:.2f}",
+        f"{max(chances):.2f}" if chances else "  – ",
         printable(f"  {label.key}  {in_words(label, panel)}"),
-        (printable(f"  ({', '.join(found)})") if found else "", "dim"),
+        (printable(_details(label)), "dim"),
     )
     console.print(line, soft_wrap=True)
+    if parent and parent.strip():
+        console.print(
+            Text.assemble(" " * 13, (f"in reply to: {excerpt(parent, None, 100)[2]}", "dim")), soft_wrap=True
+        )
     if text and text.strip():
         before, marked, after = excerpt(text, label.evidence, 160)
         if marked and not console.color_system:

@@ -35,6 +35,6 @@ def _classify(items: Iterator[Item], args: Namespace, settings: Settings) -> Non
         stack.need_models()
         for item, verdict in judge_items(stack.settings, chain(first, items)):
             if console:
-                show(console, verdict, item.post.text, item.post.panel)
+                show(console, verdict, item.post.text, item.post.panel, item.post.parent)
             else:
                 print(json_line(verdict.model_dump_json()), flush=True)

@@ -40,11 +40,11 @@ class RecentPosts:
         while wanted not in self.posts and (message := self.inputs.poll(self.patience)) is not None:
             if not message.error() and (post := self._post(message)):
                 self.posts[f"{self.sources[str(message.topic())]}:{post.id}", post.revision] = post
-                self.size += len(post.text) + 1000
+                self.size += _size(post)
             if self.size > REMEMBERED:
                 while len(self.posts) > 1000:
                     self.posts.popitem(last=False)
-                self.size = sum(len(post.text) + 1000 for post in self.posts.values())
+                self.size = sum(map(_size, self.posts.values()))
         self.patience = 2.0 if wanted in self.posts else 0  # a backlog from before our start has no text
         return self.posts.get(wanted)
 
@@ -57,6 +57,10 @@ class RecentPosts:
             print(printable(f"Showing no text for now: {error}"), file=sys.stderr)
             self.paused_until = time.monotonic() + REGISTRY_PAUSE
             return None
+
+
+def _size(post: Post) -> int:
+    return len(post.text) + len(post.parent or "") + 1000
 
 
 def _follow(labels: Consumer, stack: Stack) -> Iterator[Message]:
@@ -99,6 +103,6 @@ def run(args: Namespace, settings: Settings) -> None:
             if not recent:
                 print(json_line(label.model_dump_json()), flush=True)
             elif post := recent.find(label):
-                show(console, label, post.text, post.panel)
+                show(console, label, post.text, post.panel, post.parent)
             else:
                 show(console, label, None)
