@@ -1,6 +1,7 @@
 """Our own readers, and the one in the manual, on labels that came out of order."""
 
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -56,3 +57,11 @@ def test_the_deletion_of_a_story_does_not_keep_a_post_from_being_sent_again(rig)
     rig.produce(b"7", None, partition=0)
     rig.sender.flush()
     assert [*resend(rig.settings, [(rig.settings.forum_topic, 0, 0)]).values()] == ["sent again"]
+
+
+@pytest.mark.skipif(not shutil.which("kcat"), reason="kcat is not installed")
+def test_a_header_that_is_not_utf8_does_not_stop_a_resend(rig):
+    topic = rig.settings.forum_topic
+    kcat = ["kcat", "-b", rig.settings.kafka, "-P", "-t", topic, "-p", "0", "-H", b"gr\xf6\xdfe=1"]
+    subprocess.run(kcat, input=rig.post(7) + b"\n", check=True)
+    assert [*resend(rig.settings, [(topic, 0, 0)]).values()] == ["sent again"]

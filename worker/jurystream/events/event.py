@@ -23,7 +23,11 @@ class Record(NamedTuple):
 
     @classmethod
     def of(cls, message: Message) -> Self:
-        headers = cast(Headers, message.headers() or ())
+        try:
+            headers = cast(Headers, message.headers() or ())
+        except (SystemError, UnicodeDecodeError):  # the client gives none if one's name is not UTF-8
+            headers = ()
+            message.set_headers([])  # or the next call gives a half-made list, which crashes Python
         return cls(message.key(), message.value(), headers, message.timestamp()[1])
 
 
