@@ -62,6 +62,8 @@ def test_the_interval_of_the_wait_covers_the_median():
 def test_flagged_posts_alone_give_a_precision_and_no_recall(feed):
     feed.take(feed.word("a"), feed.word("b"), feed.word("c", "allow"))
     feed.work(lambda case: ["sexism"] * (case.id == 1))
+    feed.send("a", "allow", "Mended.", revision=1)
+    assert len(feed.work()) == 1
     total = report(feed.database, week(), ACT_ON).total
     assert (total.precision.value, total.recall, total.overturned) == (0.5, None, None)
 

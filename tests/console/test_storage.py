@@ -158,7 +158,7 @@ def test_an_edit_reopens_a_post_but_the_same_words_sent_again_do_not(feed):
         feed.seat().undo(1)
     feed.take(first)
     assert [case.post["text"] for case in feed.work()] == ["Three."]
-    assert [decision.revision for decision in made(feed)] == [0, 3]
+    assert [(each.revision, each.reopened) for each in made(feed)] == [(0, False), (3, True)]
 
 
 def test_a_post_that_is_mended_before_its_turn_leaves_the_queue(feed):

@@ -298,6 +298,7 @@ class Decision(Output):
     moderator: Identifier
     decided_at: AwareDatetime
     action: Action | None = Field(None, description="The label's. allow: it was not flagged automatically.")
+    reopened: bool = Field(False, description="It was shown because it was edited after a decision.")
     sample_chance: float = Field(1, gt=0, le=1, description="The chance that such a post was shown.")
     lang: str | None = Field(None, max_length=64)
     score: float | None = Field(None, ge=0, le=1)

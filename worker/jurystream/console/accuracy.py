@@ -138,15 +138,19 @@ def report(database: Database, period: Period, act_on: Collection[str]) -> Repor
             return []
         return [total, by_time[day - (day - first) % step], by_lang[lang], by_model[model]]
 
-    columns = cases.c["at", "lang", "model", "action", "band", "chance", "removed_for", "decided_at"]
+    columns = cases.c[
+        "at", "lang", "model", "action", "band", "chance", "removed_for", "decided_at", "earlier"
+    ]
     decided = select(*columns).where(
         cases.c.state == DECIDED, cases.c.at >= first * DAY, cases.c.at < end * DAY
     )
     with database.reading() as connection:
-        for at, lang, model, action, band, chance, removed_for, decided_at in connection.execute(decided):
+        for at, lang, model, action, band, chance, removed_for, decided_at, earlier in connection.execute(
+            decided
+        ):
             reasons, own = removed_for.split(), tallies(int(at // DAY), lang, model)
             abusive = any(reason in act_on for reason in reasons)
-            for tally in own:
+            for tally in () if action == "allow" and earlier else own:  # such an edit is no random sample
                 tally.add_decision((action, band), chance, abusive, not reasons, decided_at - at)
             if own and reasons:
                 removals[" and ".join(reasons), action != "allow"] += 1

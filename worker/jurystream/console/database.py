@@ -17,8 +17,7 @@ from jurystream.settings import Settings, SettingsError
 
 WRITERS_LOCK = 0x6A757279
 PATIENCE = 30  # seconds, for the other writer
-# Deleted text is overwritten, and a decision is on disk before it is confirmed.
-PRAGMAS = ("journal_mode = WAL", "secure_delete = ON", "synchronous = FULL")
+PRAGMAS = ("journal_mode = WAL", "secure_delete = ON")  # the second overwrites what is erased
 
 
 class DatabaseError(JurystreamError):
@@ -74,12 +73,19 @@ class Database:
             raise DatabaseError(f"the console's database: {cause}") from None
 
     @contextmanager
-    def writing(self) -> Iterator[Connection]:
-        """A transaction that no other writer overlaps, in this process or another."""
+    def writing(self, lasting: bool = True) -> Iterator[Connection]:
+        """A transaction that no other writer overlaps, in this process or another.
+
+        Unless it is `lasting`, nobody waits for the disk, so a power cut may undo it as a whole.
+        """
         with self._turn, self.reading() as connection:
-            connection.exec_driver_sql(
-                "BEGIN IMMEDIATE" if self.is_sqlite else f"SELECT pg_advisory_xact_lock({WRITERS_LOCK})"
-            )
+            if self.is_sqlite:
+                connection.exec_driver_sql(f"PRAGMA synchronous = {'FULL' if lasting else 'NORMAL'}")
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            else:
+                connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({WRITERS_LOCK})")
+                if not lasting:
+                    connection.exec_driver_sql("SET LOCAL synchronous_commit = off")
             yield connection
             connection.commit()
 

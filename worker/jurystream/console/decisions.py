@@ -98,7 +98,12 @@ class Export:
     def __iter__(self) -> Iterator[str]:
         """A page at a time, so that no reader holds on to erased text."""
         query = (
-            select(decisions.c.number, decisions.c.message, cases.c.action, cases.c.chance, contents.c.post)
+            select(
+                decisions.c.number,
+                decisions.c.message,
+                *cases.c["action", "chance", "earlier"],
+                contents.c.post,
+            )
             .join(
                 cases, (cases.c.id == decisions.c.case_id) & (cases.c.decision_id == decisions.c.decision_id)
             )
@@ -118,8 +123,6 @@ class Export:
 
 def _line(row: Any) -> str:
     """Another tool's decision does not know how its post was sampled."""
+    sampled = {"action": row.action, "reopened": bool(row.earlier), "sample_chance": row.chance}
     text = {name: row.post[name] for name in ("text", "parent", "format") if name in row.post}
-    return (
-        json.dumps(json.loads(row.message) | {"action": row.action, "sample_chance": row.chance} | text)
-        + "\n"
-    )
+    return json.dumps(json.loads(row.message) | sampled | text) + "\n"

@@ -21,7 +21,7 @@ from jurystream.settings import Settings
 from jurystream.stream.clients import PATIENCE, READING, BrokerError, client_config, create_topics
 from jurystream.stream.last_word import Origin
 
-BATCH = 500  # records. Moderators wait for the database while a batch is written
+BATCH = 200  # records. Moderators wait for the database while a batch is written
 LOOK_AROUND = 10  # seconds between looks for new partitions, which also show that the broker is there
 LONGEST_NAME = 256
 

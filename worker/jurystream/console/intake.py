@@ -51,7 +51,7 @@ class Intake:
         }
         # 2. Work through the batch in memory, and write what changed.
         panels = [spread for spread in spreads if len(spread.distribution.expected) > 1]  # not just the score
-        with self.database.writing() as connection:
+        with self.database.writing(lasting=False) as connection:
             keys = {word.key for word in words} | {_key_of(spread) for spread in panels}
             batch = _Batch(connection, keys, self.settings)
             for at, word in enumerate(words):

@@ -24,8 +24,8 @@ class Outbox(Chore):
 
     def work(self) -> None:
         settings, fenced = self.settings, self.settings.kafka_transactions
-        if self.fault is None:  # two consoles would fence each other for nothing
-            self._wait_for_some()
+        if self.fault is None and not self._wait_for_some():  # or two consoles fence each other for nothing
+            return
         create_topics(settings, [settings.decisions_topic])
 
         # 1. Fence whoever sent before us. What they had begun is then committed or aborted for good.
@@ -74,5 +74,5 @@ class Outbox(Chore):
         return found
 
     def _note(self, sent: set[str]) -> None:
-        with self.database.writing() as connection:
+        with self.database.writing(lasting=False) as connection:
             connection.execute(update(decisions).where(decisions.c.decision_id.in_(sent)).values(sent=True))

@@ -52,7 +52,7 @@ class Seat:
     def next(self, wanted: Filter) -> Turn:
         """The post that this seat has, or else the first that is free, which it then has."""
         now = time.time()
-        with self.database.writing() as connection:
+        with self.database.writing(lasting=False) as connection:
             busy = connection.execute(select(lanes).where(lanes.c.waiting > 0)).all()
             chosen = [lane.id for lane in busy if wanted.takes(lane)]
             own = connection.execute(select(cases).where(cases.c.claimed_by == self.id)).first()
@@ -67,8 +67,10 @@ class Seat:
 
     def _first_free(self, connection: Connection, chosen: list[int], now: float) -> int | None:
         skipped = exists().where(skips.c.seat == self.id, skips.c.case_id == cases.c.id, skips.c.until > now)
-        free = cases.c.state == WAITING, cases.c.lane_id == lanes.c.id, cases.c.claimed_until < now, ~skipped
-        first = select(cases.c.id).where(*free).order_by(cases.c.id).limit(1).scalar_subquery()
+        # Asked for one lane by equality, PostgreSQL may walk all cases by their ids in place of that lane's.
+        in_lane = cases.c.state == WAITING, cases.c.lane_id.between(lanes.c.id, lanes.c.id)
+        free = select(cases.c.id).where(*in_lane, cases.c.claimed_until < now, ~skipped)
+        first = free.order_by(cases.c.lane_id, cases.c.id).limit(1).scalar_subquery()
         heads = connection.execute(select(lanes.c.rank, first).where(lanes.c.id.in_(chosen)))
         return min(((rank, number) for rank, number in heads if number), default=(0, None))[1]
 
@@ -98,7 +100,7 @@ class Seat:
             if case.claimed_by != self.id and case.claimed_until > time.time():
                 raise TooLateError("Another moderator has taken that post over, so nothing changed.")
             if removed_for:
-                words = reasons.statement(removed_for, case.action)
+                words = reasons.statement(removed_for, case.action, bool(case.earlier))
                 decision = self._decision(case, decision="remove", reasons=removed_for, statement=words)
             else:
                 decision = self._decision(case, decision="keep")
@@ -139,6 +141,7 @@ class Seat:
             moderator=self.moderator,
             decided_at=datetime.now(UTC),
             action=case.action,
+            reopened=bool(case.earlier),
             sample_chance=case.chance,
             lang=case.lang or None,
             score=case.score,

@@ -71,11 +71,12 @@ def hint(question: str, kind: str | None, status: str) -> str:
     return f"see whether it {reason(question).finding}"
 
 
-def statement(reasons: Sequence[str], action: Action) -> str:
+def statement(reasons: Sequence[str], action: Action, reopened: bool) -> str:
     """For the author of a post that was removed."""
     findings = ", and that it ".join(reason(each).finding for each in reasons)
+    why = "was read again after an edit" if reopened else "came up in a routine check"
     how = (
-        "It was not flagged automatically, but came up in a routine check."
+        f"It was not flagged automatically, but {why}."
         if action == "allow"
         else "It was flagged automatically."
     )

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import signal
+import sys
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 
@@ -21,6 +22,7 @@ from jurystream.settings import Settings, SettingsError
 from jurystream.settings.console import CONSOLE_PORT
 
 DRAIN = 5  # seconds for the requests and decisions under way, after SIGTERM
+TURN = 0.0005  # seconds for which the intake can keep a page's thread waiting, each time that it asks
 
 log = logging.getLogger(__name__)
 
@@ -51,6 +53,7 @@ async def serve(database: Database, settings: Settings, check_stack: Callable[[]
     """Until a signal."""
     if settings.decisions_topic in (*settings.input_topics, *settings.output_topics):
         raise SettingsError("decisions_topic needs a name of its own")
+    sys.setswitchinterval(TURN)
     stopped = asyncio.Event()
     for stop in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(stop, stopped.set)

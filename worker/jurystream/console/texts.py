@@ -23,7 +23,8 @@ class Texts:
     def __init__(self, settings: Settings) -> None:
         self.settings, self.reader = settings, EventReader(settings)
         config = READING | {"group.id": f"{settings.group}-reader", "enable.partition.eof": True}
-        config |= {"fetch.wait.max.ms": 5, "fetch.queue.backoff.ms": 10, "queued.max.messages.kbytes": 8192}
+        config |= {"fetch.wait.max.ms": 5, "fetch.queue.backoff.ms": 10, "queued.max.messages.kbytes": 2048}
+        config |= {"max.partition.fetch.bytes": 131_072}  # a larger record still comes
         self.consumer = Consumer(client_config(settings) | config)
         self.index: DiskList[Place] = DiskList()
         self.indexed: dict[Partition, int] = {}

@@ -34,7 +34,7 @@ def item(row: dict[str, Any], question: str) -> Item:
         raise FileError("this decision is as the topic has it. `jurystream console export` adds the text")
     # Each edit of a post has a decision of its own, so the post's id is not unique.
     post = Post.of(row | {"id": decision.decision_id})
-    flagged = decision.action and decision.action != "allow"
+    flagged = decision.action and (decision.action != "allow" or decision.reopened)
     found = Item(post, decision.source, Binary.name, weight=1 / decision.sample_chance, flagged=flagged)
     if question in decision.reasons:
         add_votes(found, [Vote(YES, decision.moderator)])
