@@ -65,7 +65,7 @@ class FragileTriton(LocalTriton):
 
     def prepare(self, models):
         super().prepare(models)
-        for file in models.glob("*/1/model.py"):
+        for file in models.glob("*-*/1/model.py"):  # the encoders
             switches = {name: str(getattr(self, name)) for name in ("cure", "cramped", "stuck")}
             file.write_text(file.read_text() + FRAGILE.format(pause=self.pause, **switches))
 

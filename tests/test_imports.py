@@ -16,7 +16,7 @@ LAYERS = [
     "jurystream_engine schemes",
     "systems",
     "settings",
-    "backends referee",
+    "backends pictures referee",
     "moderation",
     "datasets",
     "events",
@@ -63,7 +63,7 @@ def test_the_engine_imports_only_the_model():
     [
         (
             "from jurystream import Moderator, Post, Verdict",
-            "torch openvino scipy sklearn confluent_kafka faust",
+            "torch openvino scipy sklearn confluent_kafka faust PIL rapidocr",
         ),
         ("import jurystream.cli.main, jurystream.cli.commands.worker", "torch openvino scipy sklearn jinja2"),
     ],

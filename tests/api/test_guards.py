@@ -14,9 +14,10 @@ from jurystream.api.aside import Aside
 from jurystream.api.guard import BULK_ROOM, COMMENT, GuardedModerator
 from jurystream.api.listening import bind
 from jurystream.api.refusal import RefusedError
+from jurystream.api.verdicts import MAX_BODY
 from jurystream.backends.triton import Triton
 from jurystream.errors import JurystreamError
-from jurystream.messages import MAX_RECORD_BYTES, Post
+from jurystream.messages import Post
 from jurystream.moderation.moderator import Moderator
 from jurystream.servers.api import LocalApi
 from jurystream.settings import SettingsError
@@ -54,7 +55,7 @@ def test_an_oversized_body_is_refused_before_it_has_arrived(api):
     announced, chunked = api.connect(), api.connect()
     announced.sendall(f"{HEAD}Content-Length: {10**10}\r\n\r\n".encode())
     chunked.sendall(f"{HEAD}Transfer-Encoding: chunked\r\n\r\n{10**9:x}\r\n".encode())
-    chunked.sendall(b" " * (MAX_RECORD_BYTES + 1))
+    chunked.sendall(b" " * (MAX_BODY + 1))
     assert [rest(connection).split()[1] for connection in (announced, chunked)] == ["413", "413"]
     assert api.verdicts(data=gzip.compress(b"{}"), headers={"Content-Encoding": "gzip"}).status_code == 415
 
@@ -165,7 +166,7 @@ def test_a_post_that_breaks_the_model_fails_alone(api):
 
 
 def test_a_dead_model_is_503_on_every_path_but_corals_until_it_is_back(api, triton):
-    kill(triton.stubs[0])
+    kill(triton.watchdog.models[min(triton.bundles[0].models)].process)
     until(lambda: not api.ready())
     for response in (api.verdicts({"text": HARMLESS}), api.analyze(HARMLESS)):
         assert (error_of(response)["status"], response.headers["Retry-After"]) == ("UNAVAILABLE", "1")

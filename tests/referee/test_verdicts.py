@@ -70,6 +70,13 @@ def test_it_clears_a_doubtful_post_but_nothing_grave_and_no_likely_threat():
     )
 
 
+def test_it_is_sent_a_pictures_words_and_cannot_clear_one_that_was_not_read():
+    posts = [{"text": "harmless", "image": b"unsure"}, {"text": "unsure", "image_url": "a.png"}]
+    verdicts, asked = refereed(saying(0), posts)
+    assert [v.action for v in verdicts] == ["allow", "review"]
+    assert [data["post"] for data in asked] == ["harmless\n\nunsure"]
+
+
 def test_with_no_answer_the_encoders_verdict_stands_and_the_label_says_why():
     verdicts, _ = refereed(lambda _: Reply(503), POSTS)
     assert [v.model_copy(update={"referee": None}) for v in verdicts] == judged([BUNDLE], SCRIPT, POSTS)[0]

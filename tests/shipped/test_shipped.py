@@ -89,6 +89,7 @@ def test_the_demo(shipped, kafka):
     assert all(
         shown in output for shown in ("»Frauen gehören an den Herd", "tweets:t-5", "memes:m-1", "not scored")
     )
+    assert "[picture] the words from" in output
 
 
 @languages

@@ -9,6 +9,7 @@ from jurystream.messages import Post
 from jurystream.model.bundle import Bundle
 from jurystream.model.manifest import Base, Encoder, Manifest, Stage
 from jurystream.model.readout import Readout
+from jurystream.model.sight import Place, Sight
 from jurystream.moderation.routing import plan_routes
 from jurystream.moderation.verdicts import judge
 from jurystream.schemes import SCHEMES
@@ -58,7 +59,11 @@ def judged(bundles, script, posts, source="forum", **settings):
         rows = np.array([logits(name, encoder.stages[0], passage) for passage in passages])
         return Readout(rows, np.zeros((len(rows), 1)))
 
+    async def look(picture):
+        """The bytes stand for their own words."""
+        return Sight(picture.decode(), [Place(0, len(picture), 0, (0, 0, 9, 9))], 9, 9)
+
     fields = [{"text": post} if isinstance(post, str) else post for post in posts]
     entries = [(Post.of({"id": "a", "lang": "de"} | post), source) for post in fields]
     settings = Settings(**settings)
-    return asyncio.run(judge(entries, plan_routes(settings, bundles), settings, infer)), calls
+    return asyncio.run(judge(entries, plan_routes(settings, bundles), settings, infer, look)), calls

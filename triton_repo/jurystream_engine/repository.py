@@ -11,9 +11,11 @@ from string import Template
 
 from jurystream.model.bundle import Bundle, BundleError
 from jurystream.model.readout import MAX_BATCH
+from jurystream.model.sight import MODEL
 from jurystream_engine.gpu import Device, uses_gpu
 
 TEMPLATE = Path(__file__).parent / "model"
+PICTURES = Path(__file__).parent / "pictures"
 COMPILED = "compiled-4"  # a new number whenever export.py writes something else
 
 
@@ -39,13 +41,30 @@ def build_repository(
     compiled = compile_bundles(bundles, cache)
     for bundle in bundles:
         for name, encoder in bundle.models.items():
-            (target / name / "1").mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(TEMPLATE / "1" / "model.py", target / name / "1" / "model.py")
-            config = Template((TEMPLATE / "config.pbtxt").read_text()).safe_substitute(
+            _fill_in(
+                TEMPLATE / "1" / "model.py",
+                TEMPLATE / "config.pbtxt",
+                target / name,
                 max_batch=MAX_BATCH,
                 width=sum(stage.width for stage in encoder.stages),
                 compiled=json.dumps(str(compiled[name]), ensure_ascii=False),
                 threads=threads,
                 device=device,
             )
-            (target / name / "config.pbtxt").write_text(config)
+
+
+def add_recogniser(target: Path, threads: int = 0) -> None:
+    python = json.dumps(sys.executable, ensure_ascii=False)
+    _fill_in(
+        PICTURES / "triton_model.py",
+        PICTURES / "config.pbtxt",
+        target / MODEL,
+        python=python,
+        threads=threads,
+    )
+
+
+def _fill_in(script: Path, config: Path, model: Path, **values: object) -> None:
+    (model / "1").mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(script, model / "1" / "model.py")
+    (model / "config.pbtxt").write_text(Template(config.read_text()).safe_substitute(values))

@@ -16,9 +16,11 @@ from jurystream.moderation.checks import ModelChecks
 from jurystream.moderation.deciding import ReadPost
 from jurystream.moderation.moderator import Moderator
 from jurystream.moderation.verdicts import Observer, prepared_post
+from jurystream.pictures.shown import is_slow
 from jurystream.settings import Settings
 
 COMMENT = 500  # characters. A longer post counts as several comments
+PICTURE = 64  # comments that a post with a picture to read counts as
 MOST_LIVE = 16  # comments in a request that still goes ahead of others
 BULK_ROOM = 16  # times the capacity, for all the larger requests together
 TURNS = {True: 16, False: 4}  # slices at the models at once, by being live. A comment queues behind no more
@@ -37,6 +39,7 @@ class GuardedModerator:
         self.room = {True: settings.api_capacity, False: BULK_ROOM * settings.api_capacity}  # by being live
         self.load = {True: 0, False: 0}
         self._turns = {live: asyncio.Semaphore(count) for live, count in TURNS.items()}
+        self._picture_turns = asyncio.Semaphore(TURNS[False])  # their own, so that no text waits for them
         self._deadlines: set[asyncio.Timeout] = set()
 
     async def judge(
@@ -52,7 +55,7 @@ class GuardedModerator:
             raise RefusedError(503, self.outage)
         try:
             async with asyncio.timeout(
-                None if bulk or _size(posts) > MOST_LIVE else self.timeout
+                None if bulk or self._size(posts) > MOST_LIVE else self.timeout
             ) as deadline:
                 self._deadlines.add(deadline)
                 try:
@@ -78,19 +81,24 @@ class GuardedModerator:
         lang = moderator.settings.default_lang[source]
         if hints is not None:
             moderator, lang = self.deciding, site_language(hints, lang, served)
-        live, verdicts = _size(posts) <= MOST_LIVE and not bulk, []
+        size, verdicts = self._size(posts), []
+        live = size <= MOST_LIVE and not bulk
+        turns = self._picture_turns if size > _comments(posts) else self._turns[live]
         most = MOST_LIVE * COMMENT if live else SHORT_TEXT
-        with self._admitted(_size(posts), live):
+        with self._admitted(size, live):
             for some in in_chunks(posts, lambda: most, 64, lambda post: len(post.text)):
                 long = sum(len(post.text) for post in some) > SHORT_TEXT
                 ready = await self.aside(long, _prepared, some, lang, served)
                 async with asyncio.timeout(patience):
-                    await self._turns[live].acquire()
+                    await turns.acquire()
                 try:
                     verdicts += await moderator.judge_entries([(x, source) for x in some], ready, meanwhile)
                 finally:
-                    self._turns[live].release()
+                    turns.release()
         return verdicts
+
+    def _size(self, posts: Sequence[Post]) -> int:
+        return _comments(posts) + PICTURE * sum(is_slow(post, self.moderator.settings) for post in posts)
 
     @contextmanager
     def _admitted(self, size: int, live: bool) -> Iterator[None]:
@@ -126,7 +134,7 @@ class GuardedModerator:
                 deadline.reschedule(0)
 
 
-def _size(posts: Sequence[Post]) -> int:
+def _comments(posts: Sequence[Post]) -> int:
     return sum(len(post.text) // COMMENT + 1 for post in posts)
 
 

@@ -44,12 +44,17 @@ class Intake:
                 "the key is not one of API_KEYS" if any(offered) else "give a key: Bearer KEY or ?key=KEY",
             )
 
-    async def body(self, request: web.Request, vouches: Callable[[bytes], bool] | None = None) -> bytes:
+    async def body(
+        self,
+        request: web.Request,
+        vouches: Callable[[bytes], bool] | None = None,
+        most: int = MAX_RECORD_BYTES,
+    ) -> bytes:
         """`vouches` sees the body's beginning as it grows, until it is satisfied or raises."""
-        too_large = RefusedError(413, f"the body is larger than {MAX_RECORD_BYTES} bytes")
+        too_large = RefusedError(413, f"the body is larger than {most} bytes")
         if request.headers.get("Content-Encoding", "identity").lower() != "identity":
             raise RefusedError(415, "the body must not be compressed")
-        if (request.content_length or 0) > MAX_RECORD_BYTES:
+        if (request.content_length or 0) > most:
             raise too_large
         body = bytearray()
         try:
@@ -57,7 +62,7 @@ class Intake:
                 async for chunk in request.content.iter_any():
                     body += chunk
                     self.arriving += len(chunk)
-                    if len(body) > MAX_RECORD_BYTES:
+                    if len(body) > most:
                         raise too_large
                     if vouches and vouches(bytes(body[:SMALL_BODY])):
                         vouches = None

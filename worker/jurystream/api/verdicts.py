@@ -11,6 +11,7 @@ from jurystream.messages import MalformedPostError, Post, Source
 from jurystream.moderation.metrics import count_verdicts
 
 MAX_POSTS = 1000
+MAX_BODY = 8_000_000  # bytes: room for the largest picture, in base64
 
 
 def posts_of(given: Any) -> list[Post]:
@@ -37,7 +38,7 @@ async def answer(intake: Intake, guard: GuardedModerator, request: web.Request) 
     intake.check_key(request.headers, request.query)
     if (source := request.query.get("source", "forum")) not in get_args(Source):
         raise RefusedError(400, f"source must be one of {', '.join(get_args(Source))}")
-    posts, listed = await guard.aside.parsed(_request_of, await intake.body(request))
+    posts, listed = await guard.aside.parsed(_request_of, await intake.body(request, most=MAX_BODY))
     count_verdicts(verdicts := await guard.judge(posts, cast(Source, source)))
     text = ",".join(verdict.model_dump_json() for verdict in verdicts)
     return web.json_response(text=f"[{text}]\n" if listed else f"{text}\n")

@@ -4,7 +4,7 @@ import asyncio
 import importlib.util
 from collections.abc import AsyncIterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,7 +12,9 @@ import numpy as np
 from jurystream.errors import JurystreamError
 from jurystream.model.bundle import Bundle
 from jurystream.model.readout import Readout
+from jurystream.model.sight import Sight
 from jurystream.settings.judging import JudgingSettings
+from jurystream_engine.pictures.recogniser import Recogniser
 
 if TYPE_CHECKING:
     from jurystream_engine.engine import Engine
@@ -21,8 +23,10 @@ ENGINE_EXTRA = ("openvino", "sentencepiece", "tokenizers", "torch", "transformer
 
 
 class InProcess:
-    def __init__(self, engines: dict[str, "Engine"], thread: ThreadPoolExecutor) -> None:
-        self.engines, self.thread = engines, thread
+    def __init__(
+        self, engines: dict[str, "Engine"], thread: ThreadPoolExecutor, recogniser: Recogniser
+    ) -> None:
+        self.engines, self.thread, self.recogniser = engines, thread, recogniser
 
     @classmethod
     @asynccontextmanager
@@ -40,8 +44,14 @@ class InProcess:
             model: Engine.load(folder, settings.threads, settings.device)
             for model, folder in compiled.items()
         }
-        with ThreadPoolExecutor(1, "jurystream-engine") as thread:  # one pass at a time uses all the cores
-            yield cls(engines, thread)
+        with (
+            ThreadPoolExecutor(1, "jurystream-engine") as thread,  # one pass at a time uses all the cores
+            closing(Recogniser(settings.threads)) as recogniser,
+        ):
+            yield cls(engines, thread, recogniser)
+
+    async def look(self, picture: bytes) -> Sight:
+        return await asyncio.wrap_future(self.recogniser.submit(picture))
 
     async def infer(self, model: str, texts: Sequence[str]) -> Readout:
         try:

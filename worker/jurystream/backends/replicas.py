@@ -7,11 +7,10 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
 import numpy as np
-from tritonclient.grpc import InferInput, aio
+from tritonclient.grpc import InferInput, InferResult, aio
 from tritonclient.utils import InferenceServerException
 
 from jurystream.errors import JurystreamError
-from jurystream.model.readout import Readout
 from jurystream.settings.judging import JudgingSettings
 
 LOOK_AGAIN = 5  # seconds between look-ups of the name
@@ -45,17 +44,16 @@ class Replica:
     def rank(self, model: str) -> tuple[bool, int, float]:
         return time.monotonic() < self.resting.get(model, self._untried), self.under_way, self.asked
 
-    async def request(self, model: str, texts: Sequence[str]) -> Readout:
-        column = InferInput("TEXT", [len(texts), 1], "BYTES")
-        column.set_data_from_numpy(np.array([[text.encode()] for text in texts], object))
+    async def request(self, model: str, name: str, rows: Sequence[bytes]) -> InferResult:
+        column = InferInput(name, [len(rows), 1], "BYTES")
+        column.set_data_from_numpy(np.array([[row] for row in rows], object))
         self.under_way, self.asked, rest = self.under_way + 1, time.monotonic(), REST
         try:
             result = await self.client.infer(model, [column], client_timeout=self.timeout)
-            readout = Readout(*(result.as_numpy(name.upper()) for name in Readout._fields))
-            if not np.isfinite(readout.logits).all():
+            if (logits := result.as_numpy("LOGITS")) is not None and not np.isfinite(logits).all():
                 raise TritonError(f"the model {model} gave a number that is not finite")
             self.answered[model], rest = time.monotonic(), 0
-            return readout
+            return result
         except InferenceServerException as error:
             self.answered.pop(model, None)
             raise self.failure(error) from None

@@ -6,12 +6,14 @@ from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
 
 import numpy as np
+from tritonclient.grpc import InferResult
 from tritonclient.utils import InferenceServerException
 
 from jurystream.backends.replicas import Replica, Replicas, TritonError
 from jurystream.errors import JurystreamError
 from jurystream.model.bundle import Bundle
 from jurystream.model.readout import MAX_BATCH, Readout, in_chunks
+from jurystream.model.sight import MODEL, Sight
 from jurystream.settings.judging import JudgingSettings
 
 __all__ = ["LONG_TEXT", "Triton", "TritonError", "WrongTritonError"]
@@ -53,13 +55,26 @@ class Triton:
         parts = [part for chunk in chunks for part in (await self._request(model, chunk)).by_text(chunk)]
         return Readout.join([parts[index] for index in np.argsort(order).tolist()])
 
+    async def look(self, picture: bytes) -> Sight:
+        try:
+            result = await self._on_any_replica(MODEL, "PICTURE", [picture])
+        except TritonError as error:
+            if f"'{MODEL}' is not found" not in str(error):
+                raise
+            return Sight(fault="not_read", cause="Triton runs with PICTURES=false, or is an earlier release")
+        return Sight.decode(result.as_numpy("SIGHT")[0, 0])
+
     async def _request(self, model: str, texts: list[str]) -> Readout:
+        result = await self._on_any_replica(model, "TEXT", [text.encode() for text in texts])
+        return Readout(*(result.as_numpy(name.upper()) for name in Readout._fields))
+
+    async def _on_any_replica(self, model: str, name: str, rows: Sequence[bytes]) -> InferResult:
         """It fails only if it has failed on every replica."""
         failures: dict[Replica, TritonError] = {}
         while left := [replica for replica in self.replicas.all() if replica not in failures]:
             replica = min(left, key=lambda each: each.rank(model))
             try:
-                return await replica.request(model, texts)
+                return await replica.request(model, name, rows)
             except TritonError as error:
                 failures[replica] = error
         raise next(iter(failures.values()))

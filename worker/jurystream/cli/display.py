@@ -1,10 +1,14 @@
 """Verdicts for people: the evidence marked, the spread in words, and nothing that a terminal would obey."""
 
+from collections.abc import Iterator
+from itertools import zip_longest
+from textwrap import shorten
+
 from rich.console import Console
 from rich.text import Text
 
 from jurystream.excerpts import CONTROL, excerpt, printable
-from jurystream.messages import DEFAULT_PANEL, Label
+from jurystream.messages import DEFAULT_PANEL, Label, Verdict
 from jurystream.model.manifest import SEXISM
 
 LIKELY = 0.5
@@ -20,6 +24,8 @@ def in_words(label: Label, panel: int) -> str:
     if label.score is None:
         causes = {
             "empty": "nothing to read",
+            "no_words": "a picture with no words",
+            "unread_picture": "a picture that was not read",
             "unsupported_language": f"no model for {label.lang or 'its language'}",
             "failed": "it failed, and `jurystream dead-letters` says why",
         }
@@ -33,7 +39,7 @@ def in_words(label: Label, panel: int) -> str:
 
 def _for_sexism(label: Label) -> bool:
     """A label from before there were reasons has none."""
-    return label.action != "allow" and (SEXISM in label.reasons or not label.reasons)
+    return label.action != "allow" and (SEXISM in label.reasons or not (label.reasons or label.pictures))
 
 
 def _chance(label: Label, question: str) -> float | None:
@@ -84,3 +90,17 @@ def show(
         if marked and not console.color_system:
             marked = f"»{marked}«"
         console.print(Text.assemble(" " * 13, before, (marked, "bold underline"), after), soft_wrap=True)
+    for line in _about_pictures(label):
+        console.print(Text.assemble(" " * 13, printable(line)), soft_wrap=True)
+
+
+def _about_pictures(label: Label) -> Iterator[str]:
+    texts = label.picture_texts if isinstance(label, Verdict) else []
+    for number, (picture, text) in enumerate(zip_longest(label.pictures, texts)):
+        notes = [f'"{shorten(text, 320, placeholder="…")}"'] if text else []
+        if picture.status != "read":
+            notes.append(f"not read: {picture.cause}" if picture.cause else "no words")
+        if label.evidence and label.evidence.box and label.evidence.picture == number:
+            notes.append("the words from {},{} to {},{} decided".format(*label.evidence.box))
+        if notes:
+            yield f"[picture] {'; '.join(notes)}"

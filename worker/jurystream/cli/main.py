@@ -146,7 +146,17 @@ def _parser() -> argparse.ArgumentParser:
     command(
         "api", "Answer over HTTP, without Kafka.", [*SCORING, *listening, "threads", "device", "log_level"]
     )
-    command("send", "Produce posts to Kafka.", ["kafka"], votes=False).add_argument("file", **posts)
+    pictures = posts | {"help": f"{posts['help']}; or a picture, or a folder of them"}
+    more: dict[str, Any] = {
+        "nargs": "*",
+        "type": Path,
+        "default": [],
+        "metavar": "FILE",
+        "help": "more of them",
+    }
+    sub = command("send", "Produce posts to Kafka.", ["kafka"], votes=False)
+    sub.add_argument("file", **pictures)
+    sub.add_argument("more", **more)
 
     sub = command(
         "console",
@@ -163,7 +173,8 @@ def _parser() -> argparse.ArgumentParser:
     sub.add_argument("--json", action="store_true", help="JSON lines, even on a terminal")
 
     sub = command("classify", "Judge a file's posts without Kafka.", [*SCORING, "batch_size"], votes=False)
-    sub.add_argument("file", **posts)
+    sub.add_argument("file", **pictures)
+    sub.add_argument("more", **more)
     sub.add_argument("--json", action="store_true", help="JSON lines, even on a terminal")
     sub.add_argument("--mapping", help="the file holds events, and this JMESPath expression makes posts")
     sub.add_argument("--envelope", choices=["debezium"], help="the file holds change events")

@@ -48,7 +48,8 @@ def item(
         return None
     annotator = _typed("annotator", _cell(row, layout.annotator_column, "annotator", "moderator"))
     if fields["id"] is None:  # the checksum keeps two files' posts from passing for each other
-        checksum = hashlib.sha256(str(text).encode(errors="replace")).hexdigest()
+        content = "".join(str(fields[name]) for name in ("text", *PICTURE_FIELDS) if fields[name])
+        checksum = hashlib.sha256(content.encode(errors="replace")).hexdigest()
         # In a file with a row for each vote, the text is all that says which post is meant.
         fields["id"] = checksum[:16] if annotator and with_votes else f"{number}-{checksum[:8]}"
     found = Item(Post.of(fields), source, SCHEME)

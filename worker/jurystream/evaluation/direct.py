@@ -27,11 +27,14 @@ def in_batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
     while True:
         batch: list[Item] = []
         try:
-            batch.extend(islice(source, size))
+            for item in islice(source, size):
+                batch.append(item)
+                if item.post.image:  # large and slow, so a folder of them is answered one by one
+                    break
         finally:
             if batch:
                 yield batch
-        if len(batch) < size:
+        if not batch or (len(batch) < size and not batch[-1].post.image):
             return
 
 

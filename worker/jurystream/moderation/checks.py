@@ -53,7 +53,7 @@ class ModelChecks:
 
 async def _probe(replica: Replica, model: str) -> str | None:
     try:
-        await replica.request(model, ["."])
+        await replica.request(model, "TEXT", [b"."])
     except TritonError as error:
         return str(error)
     return None

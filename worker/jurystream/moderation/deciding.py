@@ -8,10 +8,11 @@ import numpy as np
 from jurystream.messages import ACTIONS, Action, Evidence, Post
 from jurystream.model.bundle import Bundle
 from jurystream.model.manifest import SEXISM
-from jurystream.model.text import Prepared, model_input
-from jurystream.model.text.quotes import own_passages
+from jurystream.model.text import Passage, Prepared, model_input
+from jurystream.model.text.quotes import quoted_flags
 from jurystream.moderation.policy import DECIMALS, Decisions
 from jurystream.moderation.reading import KIND_HEADS, attributes_of
+from jurystream.pictures.shown import Shown
 from jurystream.schemes.scheme import VOTES
 from jurystream.systems.stages import Case, Stages
 
@@ -22,17 +23,35 @@ class ReadPost(NamedTuple):
     post: Post
     prepared: Prepared
     lang: str
+    shown: Shown = Shown()
+
+    @property
+    def passages(self) -> list[Passage]:
+        """Those of its text, and then those of its pictures."""
+        return [*self.prepared.passages, *self.shown.passages]
+
+    @property
+    def words(self) -> str:
+        """Its text and the words in its pictures, unprepared."""
+        return "\n\n".join(filter(None, [self.post.text, *self.shown.texts]))
 
     def case(self, bundle: Bundle) -> Case:
         emoji_language = bundle.manifest.emoji_language or self.lang
-        return Case(self.post, model_input(self.prepared.passages, emoji_language))
+        return Case(self.post, model_input(self.passages, emoji_language))
 
     def quoted(self) -> list[bool]:
         """For each passage."""
-        if len(own := own_passages(self.post.text, self.prepared)) == len(self.prepared.passages):
-            return [False] * len(own)
-        distinct = set(own)
-        return [passage not in distinct for passage in self.prepared.passages]
+        return [*quoted_flags(self.post.text, self.prepared), *self.shown.quoted]
+
+    def evidence(self, passage: int) -> Evidence:
+        if passage >= len(own := self.prepared.passages):
+            return self.shown.evidence[passage - len(own)]
+        start, end = self.prepared.span(own[passage])
+        return Evidence(start=start, end=end)
+
+    def at_least(self, action: Action) -> Action:
+        """A picture that was not read may hold anything."""
+        return max(action, self.shown.least, key=ACTIONS.index)
 
 
 class Decision(NamedTuple):
@@ -64,14 +83,13 @@ def by_post(posts: Sequence[ReadPost], found: Decisions, stages: Stages) -> Iter
         rows(found.asked),
         strict=True,
     ):
-        span = post.prepared.span(post.prepared.passages[at]) if action else None
         yield Decision(
             score,
-            ACTIONS[action],
+            post.at_least(ACTIONS[action]),
             [question for question, flagged in reasons.items() if flagged],
             kinds or None,
             attributes or None,
-            Evidence(start=span[0], end=span[1]) if span else None,
+            post.evidence(at) if action else None,
             [votes, *(name for name, heard in asked.items() if heard)],
         )
 

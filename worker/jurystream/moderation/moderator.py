@@ -19,6 +19,7 @@ from jurystream.errors import JurystreamError, describe
 from jurystream.logs import fields
 from jurystream.messages import SOURCES, MalformedPostError, Post, Source, Verdict
 from jurystream.model.readout import Readout
+from jurystream.model.sight import Sight
 from jurystream.moderation.deciding import ReadPost
 from jurystream.moderation.doubts import Doubtful
 from jurystream.moderation.reading import attributes_of
@@ -40,6 +41,8 @@ log = logging.getLogger(__name__)
 
 class Backend(Protocol):
     async def infer(self, model: str, texts: Sequence[str]) -> Readout: ...
+
+    async def look(self, picture: bytes) -> Sight: ...
 
 
 class Moderator:
@@ -109,8 +112,8 @@ class Moderator:
     ) -> list[Verdict]:
         """One batch through the encoders, on the backend's event loop. `refereed` completes the verdicts."""
         assert self._backend
-        infer = self._backend.infer
-        return await judge(entries, self.routes, self.settings, infer, self.observer, ready, meanwhile)
+        infer, look = self._backend.infer, self._backend.look
+        return await judge(entries, self.routes, self.settings, infer, look, self.observer, ready, meanwhile)
 
     async def refereed(
         self, verdicts: Sequence[Verdict], patient: bool = False, deadline: float | None = None

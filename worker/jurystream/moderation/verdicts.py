@@ -19,6 +19,7 @@ from jurystream.moderation.language import language_of
 from jurystream.moderation.policy import DECIMALS, Policy
 from jurystream.moderation.reading import Reading, read
 from jurystream.moderation.routing import Model, Route
+from jurystream.pictures.shown import Look, shown_by
 from jurystream.schemes import SCHEMES
 from jurystream.schemes.scheme import Answer
 from jurystream.settings.judging import JudgingSettings
@@ -46,6 +47,7 @@ async def judge(
     routes: Mapping[str, Route],
     settings: JudgingSettings,
     infer: Infer,
+    look: Look,
     observer: Observer | None = None,
     ready: Sequence[ReadPost] = (),
     meanwhile: Observer | None = None,
@@ -56,13 +58,21 @@ async def judge(
     groups: dict[tuple[Model, Source], list[int]] = defaultdict(list)
     default_lang = settings.default_lang
     for index, (post, source) in enumerate(entries):
-        _, prepared, lang = ready[index] if ready else prepared_post(post, default_lang[source], routes)
-        if not prepared.passages:
-            verdicts[index] = _unscored(post, source, lang if post.lang else None, "empty", "allow")
-        elif not (route := routes.get(lang)):
-            verdicts[index] = _unscored(post, source, lang, "unsupported_language", settings.unread_action)
+        each = ready[index] if ready else prepared_post(post, default_lang[source], routes)
+        if shown := await shown_by(post, settings, look):
+            each = each._replace(shown=shown)
+            if shown.passages:
+                each = each._replace(lang=language_of(post.lang, each.passages, each.lang, routes))
+        if not each.passages:
+            verdicts[index] = _unscored(
+                each, source, each.lang if post.lang else None, _wordless(each), "allow"
+            )
+        elif not (route := routes.get(each.lang)):
+            verdicts[index] = _unscored(
+                each, source, each.lang, "unsupported_language", settings.unread_action
+            )
         else:
-            posts[index] = ReadPost(post, prepared, lang)
+            posts[index] = each
             groups[route.deciding, source].append(index)
             if route.labelling is not route.deciding:
                 groups[route.labelling, source].append(index)
@@ -104,11 +114,13 @@ async def judge(
     for index, each in posts.items():
         verdicts[index] = _scored(each, entries[index][1], routes[each.lang], labelled[index], decided[index])
     for index, (reading, stages) in doubtful.items():
-        if verdicts[index].pictures:  # it must not clear what it cannot see
+        if any(
+            picture.unread for picture in verdicts[index].pictures
+        ):  # it must not clear what it cannot see
             continue
         each, tell = posts[index], partial(observer, [index]) if observer else None
         again = partial(_refereed, each, routes[each.lang], labelled[index], reading, stages, tell)
-        doubt = Doubt(each.post.text, each.post.parent, list(routes[each.lang].policy.limits), again)
+        doubt = Doubt(each.words, each.post.parent, list(routes[each.lang].policy.limits), again)
         verdicts[index] = Doubtful.of(verdicts[index], doubt)
     return [verdicts[index] for index in range(len(entries))]
 
@@ -184,6 +196,8 @@ def _scored(
         lang=scored.lang,
         status="scored",
         **decision._asdict(),
+        pictures=list(scored.shown.pictures),
+        picture_texts=list(scored.shown.texts),
         labels=labelled.answer.labels,
         stages=labelled.stages,
         model=route.labelling.name,
@@ -193,7 +207,14 @@ def _scored(
     )
 
 
-def _unscored(post: Post, source: Source, lang: str | None, status: Status, action: Action) -> Verdict:
+def _wordless(each: ReadPost) -> Status:
+    if any(picture.unread for picture in each.shown.pictures):
+        return "unread_picture"
+    return "no_words" if each.shown.pictures else "empty"
+
+
+def _unscored(each: ReadPost, source: Source, lang: str | None, status: Status, action: Action) -> Verdict:
+    post = each.post
     return Verdict(
         id=post.id,
         source=source,
@@ -201,9 +222,11 @@ def _unscored(post: Post, source: Source, lang: str | None, status: Status, acti
         lang=lang,
         status=status,
         score=None,
-        action=action,
+        action=each.at_least(action),
         labels=None,
         evidence=None,
+        pictures=list(each.shown.pictures),
+        picture_texts=list(each.shown.texts),
         stages=[],
         model=None,
         meta=post.meta,

@@ -46,11 +46,13 @@ class LocalTriton(Service):
         self.run_at(BACKGROUND)
 
     def prepare(self, models: Path) -> None:
-        from jurystream_engine.repository import build_repository
+        from jurystream_engine.repository import add_recogniser, build_repository
 
         build_repository(
             self.bundles, self.settings.cache_dir, models, self.settings.threads, self.settings.device
         )
+        if self.settings.pictures:
+            add_recogniser(models, self.settings.threads)
 
     def start(self) -> None:
         settings = self.settings

@@ -9,7 +9,9 @@ from http.client import HTTPConnection, HTTPException
 
 import psutil
 
-PROBE = json.dumps({"inputs": [{"name": "TEXT", "shape": [1, 1], "datatype": "BYTES", "data": ["."]}]})
+from jurystream.model import sight
+
+PROBE = {"shape": [1, 1], "datatype": "BYTES", "data": ["."]}
 IDLE = 0.01  # of a core
 KEY_HEADER = "watchdog-key"
 
@@ -21,6 +23,11 @@ class Watched:
     silence: float = 0
     cpu_seconds: float = 0  # when the probe went out
     probe: HTTPConnection | None = None
+
+
+def _cpu_seconds(process: psutil.Process) -> float:
+    """With its children's: the recogniser works in one."""
+    return sum(sum(each.cpu_times()[:4]) for each in [process, *process.children()])
 
 
 class Watchdog:
@@ -46,11 +53,11 @@ class Watchdog:
             if answers.get(name, model.answers) != model.answers:
                 model.answers, model.silence = answers[name], 0
             if model.silence <= probe_after:
-                model.cpu_seconds = sum(model.process.cpu_times()[:2])
+                model.cpu_seconds = _cpu_seconds(model.process)
                 continue
             self._probe(name, model)
             waited = model.silence - probe_after
-            idle = sum(model.process.cpu_times()[:2]) - model.cpu_seconds < IDLE * waited
+            idle = _cpu_seconds(model.process) - model.cpu_seconds < IDLE * waited
             if model.silence > (self.idle_timeout if idle else max(self.idle_timeout, self.busy_timeout)):
                 return name
         return None
@@ -73,8 +80,9 @@ class Watchdog:
                 return
             model.probe.close()
         model.probe = self._connection()
+        body = json.dumps({"inputs": [PROBE | {"name": "PICTURE" if name == sight.MODEL else "TEXT"}]})
         with suppress(OSError):
-            model.probe.request("POST", f"/v2/models/{name}/infer", PROBE, self.headers)
+            model.probe.request("POST", f"/v2/models/{name}/infer", body, self.headers)
 
     def _connection(self) -> HTTPConnection:
         return HTTPConnection("127.0.0.1", self.port, timeout=2)

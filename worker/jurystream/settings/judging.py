@@ -11,6 +11,7 @@ from jurystream.messages import Action, Source
 from jurystream.model.bundle import Bundle, shipped
 from jurystream.model.manifest import SEXISM, Name
 from jurystream.settings.kinds import HOST_AND_PORT, ByLanguage, Language, as_list
+from jurystream.settings.pictures import PictureSettings
 from jurystream.settings.referee import RefereeSettings
 from jurystream.systems import SYSTEMS, open_bundle
 
@@ -34,7 +35,7 @@ SystemName = Annotated[str, AfterValidator(_system)]
 USUALLY = [SEXISM, "threat"]
 
 
-class JudgingSettings(RefereeSettings):
+class JudgingSettings(PictureSettings, RefereeSettings):
     bundle: Annotated[list[str], NoDecode, BeforeValidator(as_list)] = Field(
         [], description="Bundles, by shipped name or folder. Default: all that ship."
     )
@@ -44,7 +45,9 @@ class JudgingSettings(RefereeSettings):
     act_on: Annotated[list[Name], NoDecode, BeforeValidator(_questions)] = Field(
         USUALLY, min_length=1, description="The questions that can lead to review or hold."
     )
-    unread_action: Action = Field("review", description="For a post that no bundle can read.")
+    unread_action: Action = Field(
+        "review", description="For a language that no bundle reads, or a picture that was not read."
+    )
     screen: bool = Field(True, description="Let the small encoders answer clearly harmless posts alone.")
     review_from: ByLanguage = Field(
         {}, description="Overrides a review threshold: 0.5 or de=0.5,en=0.6 for sexism, or threat=0.3."

@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Iterator
 from typing import Any
 
-from jurystream.messages import Post
+from jurystream.messages import PICTURE_FIELDS, Post
 
 Node = dict[str, Any]  # of jmespath's syntax tree
 
@@ -80,7 +80,7 @@ def _check_fields(fields: dict[str, Node], whole: bool) -> None:
             raise ValueError(f"a post has no field {name}: {advice}")
     if whole and "id" not in fields:
         raise ValueError("it gives no id")
-    if whole and not fields.keys() & {"text", "deleted"}:
+    if whole and not fields.keys() & {"text", "deleted", *PICTURE_FIELDS}:
         raise ValueError("it gives no text")
 
 

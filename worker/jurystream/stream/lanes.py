@@ -25,6 +25,10 @@ from collections.abc import Awaitable, Callable, Sequence
 from jurystream.backends.triton import LONG_TEXT
 from jurystream.messages import Post, Source, Verdict
 from jurystream.moderation.doubts import Doubtful
+from jurystream.pictures.shown import is_slow
+from jurystream.settings.judging import JudgingSettings
+
+PICTURES_AT_ONCE = 4  # so that some are fetched while one is read
 
 Outcome = Verdict | str  # or the cause for a dead letter
 Judge = Callable[[Sequence[tuple[Post, Source]]], Awaitable[Sequence[Outcome]]]
@@ -56,7 +60,9 @@ class Lane:
             self._places.release()
 
 
-def lanes(judge: Judge, refereed: Callable[[Sequence[Verdict]], Awaitable[list[Verdict]]]) -> list[Lane]:
+def lanes(
+    judge: Judge, refereed: Callable[[Sequence[Verdict]], Awaitable[list[Verdict]]], settings: JudgingSettings
+) -> list[Lane]:
     """In the order in which a post passes them."""
 
     async def alone(post: Post, source: Source, _: Verdict | None) -> Outcome:
@@ -67,6 +73,7 @@ def lanes(judge: Judge, refereed: Callable[[Sequence[Verdict]], Awaitable[list[V
         return (await refereed([verdict]))[0]
 
     return [
+        Lane(lambda post, verdict: not verdict and is_slow(post, settings), alone, PICTURES_AT_ONCE),
         Lane(lambda post, verdict: not verdict and len(post.text) > LONG_TEXT, alone),
         # The referee bounds its own calls and queue, and turns the rest away.
         Lane(lambda post, verdict: isinstance(verdict, Doubtful), referee, width=sys.maxsize),

@@ -12,10 +12,12 @@ from jurystream.logs import fields
 from jurystream.messages import Post, Source, Verdict
 from jurystream.model.manifest import SEXISM
 from jurystream.moderation.moderator import Moderator
+from jurystream.pictures.shown import is_slow
 from jurystream.settings import Settings
 
 STRIKES = 3
 CONTROL = "one two three\n"
+CONTROL_PICTURE = "none"  # in base64. Triton's model has to be up to refuse it
 
 Entry = tuple[Post, Source]
 log = logging.getLogger(__name__)
@@ -80,8 +82,10 @@ class RetryingModerator:
         """Whether a harmless text of the post's size passes along the post's path."""
         known, declared = list(self.moderator.describe()), (failing.lang or "")[:2].lower()
         languages = [declared] if declared in known else [*known, None]
+        image = CONTROL_PICTURE if is_slow(failing, self.settings) else None
         controls = [
-            (Post(id="control", text=text, lang=lang, format=failing.format), source) for lang in languages
+            (Post(id="control", text=text, lang=lang, format=failing.format, image=image), source)
+            for lang in languages
         ]
         await self._until_healthy(text)
         try:

@@ -83,7 +83,7 @@ class Worker:
         publishing.add_done_callback(self._work_ended)
         held.callback(publishing.cancel)
         decoder = Decoder(settings, consumer.ownership.keyings, consumer.sample)
-        slow = lanes(judge, judge.moderator.refereed)
+        slow = lanes(judge, judge.moderator.refereed, settings)
         agent = Agent(settings, consumer.ledger, decoder, judge, slow, publisher, self.fail)
         consumer.ownership.on_revoked = agent.drop_work
         app.agent(app.topic(*settings.input_topics, allow_empty=True), name="moderate")(agent.moderate)

@@ -71,7 +71,7 @@ def request_of(body: bytes, known: Sequence[str]) -> AnalyzeCommentRequest:
 def response_to(
     asked: AnalyzeCommentRequest, whole: Verdict, spans: Sequence[tuple[Span, Verdict]]
 ) -> AnalyzeCommentResponse:
-    if whole.status == "empty":
+    if whole.status in ("empty", "no_words", "unread_picture"):
         raise invalid("COMMENT_EMPTY", "Comment must be non-empty. This one has no words to read.")
     lang, summary, found = str(whole.lang), scores_of(whole), {}
     by_span = [(span, scores_of(verdict)) for span, verdict in spans]

@@ -8,7 +8,8 @@ from rich.console import Console
 
 from jurystream.cli.display import json_line, show
 from jurystream.cli.event_input import event_items, holds_events
-from jurystream.datasets.read import stream_items
+from jurystream.datasets.pictures import holds_pictures, posts_in
+from jurystream.errors import FileError
 from jurystream.evaluation.direct import judge_items
 from jurystream.schemes.item import Item
 from jurystream.servers.stack import Stack
@@ -16,14 +17,16 @@ from jurystream.settings import Settings
 
 
 def run(args: Namespace, settings: Settings) -> None:
-    if holds_events(args, settings):
+    if not holds_pictures(args.file) and holds_events(args, settings):
+        if args.more:
+            raise FileError("give one file of events at a time")
         with event_items(args, settings) as items:
             return _classify(items, args, settings)
     reading = args.reading
     if str(args.file) == "-" and sys.stdin.isatty():  # someone is typing: answer each line at once
         settings = settings.but(batch_size=1)
         reading = replace(reading, layout=replace(reading.layout, file_type=args.file_type or "text"))
-    _classify(stream_items(args.file, reading), args, settings)
+    _classify(posts_in([args.file, *args.more], reading), args, settings)
 
 
 def _classify(items: Iterator[Item], args: Namespace, settings: Settings) -> None:

@@ -35,7 +35,7 @@ Result = TypeVar("Result")
 class InstantTriton(LocalTriton):
     def prepare(self, models: Path) -> None:
         super().prepare(models)
-        for file in models.glob("*/1/model.py"):
+        for file in models.glob("*-*/1/model.py"):
             shutil.copyfile(TEMPLATE.parent / "instant.py", file)
 
 

@@ -31,6 +31,14 @@ def own_passages(text: str, prepared: Prepared) -> list[Passage]:
     return [passage for passage in prepared.passages if not is_quoted(passage)]
 
 
+def quoted_flags(text: str, prepared: Prepared) -> list[bool]:
+    """For each passage, whether it is not the author's own."""
+    if len(own := own_passages(text, prepared)) == len(prepared.passages):
+        return [False] * len(own)
+    distinct = set(own)
+    return [passage not in distinct for passage in prepared.passages]
+
+
 def _quotations(text: str) -> list[tuple[int, int]]:
     """Quoted lines, all after a ">>>", and quotation tags that are closed and stand outside code."""
     spans, end = [], 0
