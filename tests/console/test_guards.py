@@ -1,7 +1,11 @@
 """Who gets in, and what bad input is told."""
 
+import base64
 import re
+import threading
 from contextlib import ExitStack
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 from ipaddress import ip_network
 
 import pytest
@@ -164,3 +168,24 @@ def test_an_allowed_post_looks_like_one_that_is_flagged(start):
         site.ask(form={"post": number, "keep": ""})
     assert cards[0] == cards[1]
     assert "<mark>" in cards[1]
+
+
+def test_a_picture_is_served_only_if_it_is_one_and_lies_in_the_post_or_under_image_urls(start, tmp_path):
+    picture, script = b"GIF89a and so on", b"<svg><script>1</script></svg>"
+    for folder in ("allowed", "other"):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "a.gif").write_bytes(picture)
+    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        own = f"http://127.0.0.1:{server.server_port}"
+        site = start(image_urls=[f"{own}/allowed/"])
+        disguised = f"data:image/png;base64,{base64.b64encode(script).decode()}"
+        text = f"[img]{own}/other/a.gif[/img] [img]{disguised}[/img]"
+        post = {"image": base64.b64encode(picture).decode(), "image_url": f"{own}/allowed/a.gif"}
+        site.feed.send("b", text=text, post=post)
+        answers = [site.ask(f"/posts/2/pictures/{place}") for place in range(5)]
+        server.shutdown()
+    assert [answer.status_code for answer in answers] == [200, 200, 404, 404, 404]
+    assert {(x.content, x.headers["Content-Type"]) for x in answers[:2]} == {(picture, "image/gif")}
+    shown = re.findall(r'<img src="([^"]*)" alt="A', site.ask("/posts/2").text)
+    assert shown == [f"/posts/2/pictures/{place}" for place in (0, 1, 3)]

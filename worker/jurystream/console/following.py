@@ -15,6 +15,7 @@ from jurystream.console.intake import Intake, Spread, Word
 from jurystream.console.tables import positions
 from jurystream.console.texts import Partition, Texts
 from jurystream.errors import JurystreamError
+from jurystream.events.event import Record
 from jurystream.logs import fields
 from jurystream.messages import Decision, Distribution, Label
 from jurystream.settings import Settings
@@ -87,7 +88,7 @@ class Follower(Chore):
                 if topic == self.settings.labels_topic:
                     words.append(_word(message))
                 elif topic == self.settings.distributions_topic and value:
-                    spreads.append(_spread(value, Origin.of(message.headers())))
+                    spreads.append(_spread(value, Origin.of(Record.of(message).headers)))
                 elif value:
                     decided.append(Decision.model_validate_json(value))
             except ValueError:
@@ -113,7 +114,7 @@ def _positions(connection: Connection) -> dict[Partition, int]:
 
 
 def _word(message: Message) -> Word:
-    value, origin, now = message.value(), Origin.of(message.headers()), time.time()
+    value, origin, now = message.value(), Origin.of(Record.of(message).headers), time.time()
     label = None if value is None else Label.model_validate_json(value)
     key = label.key if label else (message.key() or b"").decode()
     if not 0 < len(key.partition(":")[2]) <= LONGEST_NAME or (label and not _is_sound(label)):

@@ -37,7 +37,7 @@ async def shown_by(post: Post, settings: JudgingSettings, look: Look) -> Shown |
         try:
             if number == MAX_PICTURES:
                 raise UnreadError("not_read", f"the post has more than {MAX_PICTURES} pictures")
-            sight = await look(await _bytes_of(reference, settings))
+            sight = await look(await bytes_of(reference, settings))
             if sum(map(len, texts)) + len(sight.text) > MAX_TEXT:
                 raise UnreadError("too_large", f"the post's pictures hold more than {MAX_TEXT} characters")
         except UnreadError as error:
@@ -61,7 +61,7 @@ async def shown_by(post: Post, settings: JudgingSettings, look: Look) -> Shown |
     return Shown(pictures, texts, passages, quoted, evidence, least)
 
 
-async def _bytes_of(reference: Reference, settings: JudgingSettings) -> bytes:
+async def bytes_of(reference: Reference, settings: JudgingSettings) -> bytes:
     if reference.is_address:
         return await fetch(reference.value, settings.image_urls, settings.image_timeout)
     return reference.decoded()
