@@ -266,6 +266,8 @@ def test_thresholds_are_fitted_to_a_recipes_goals(base, tmp_path, monkeypatch):
     found = manifest.provenance.validation
     assert found["ordinary.de.flagged"] <= 0.02
     assert found["review.recall"] >= 0.45
+    assert 0 < found["gate.de.posts"] <= 50
+    assert found["gate.de.kept"] >= 0.9
     assert manifest.actions.of("sexism").review > recipe.actions.of("sexism").review
     with pytest.raises(TrainingError, match="use `own`"):
         train(recipe, list(tiny.deciding_items(80)), [], tmp_path / "out", tmp_path)

@@ -1,12 +1,16 @@
 """Fit a scale and a shift for a stage's logits, so that its scores match the share of yes votes."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
+from scipy.special import expit, logit
 
-from jurystream.model.manifest import Calibration, Manifest
+from jurystream.model.manifest import SEXISM, Calibration, Manifest
+from jurystream.moderation.policy import Policy
 from jurystream.schemes.likelihood import most_likely
-from jurystream_training.held_out import but
+from jurystream.schemes.scheme import VOTES
+from jurystream_training.held_out import HeldOut, but
 
 
 def calibrate(
@@ -26,3 +30,15 @@ def calibrate(
         return float(-np.nansum(counts * (shares * np.log(scores) + (1 - shares) * np.log(1 - scores))))
 
     return with_values(most_likely(Calibration().model_dump(), log_loss))
+
+
+def calibrate_question(held: HeldOut, manifest: Manifest, question: str) -> Manifest:
+    """For a deciding bundle. The posts are read once, and each try only moves the passages' log odds."""
+    stage, reading = VOTES if question == SEXISM else question, held.reading(but(manifest, calibration={}))
+    policy, odds = Policy.of(manifest, [question], gated=False), logit(reading.chances[question])
+
+    def scores_with(tried: Manifest) -> np.ndarray:
+        chances = expit(tried.calibration[stage].scale * odds + tried.calibration[stage].shift)
+        return policy.decide(replace(reading, chances={question: chances})).scores[question]
+
+    return calibrate(manifest, stage, scores_with, held.shares_for(question), held.weights)

@@ -19,10 +19,11 @@ from jurystream_training.held_out import Fitted
 
 def model_labelled(items: Iterable[Item], teacher: Bundle, work: Path) -> Iterator[Item]:
     posts = DiskList(item for item in items if encoder_text(item))
+    fitted = Fitted(teacher, work)
     for start in range(0, len(posts), BLOCK):
         block = posts[start : start + BLOCK]
         cases = [Case(item.post, encoder_text(item, teacher.manifest.emoji_language)) for item in block]
-        stages = Stages(teacher, "forum", ReadOnce(teacher, Fitted(teacher, work).infer))
+        stages = Stages(teacher, "forum", ReadOnce(teacher, fitted.infer))
         yield from asyncio.run(with_scores(block, cases, stages))
 
 

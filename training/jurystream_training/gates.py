@@ -45,13 +45,20 @@ def fit_band(voted: Sequence[HeldOut], encoder: str, manifest: Manifest, gain_ke
     return next((each for each in tried if _error(voted, each) <= allowed), tried[0])
 
 
+def by_language(flagged: np.ndarray, langs: np.ndarray) -> list[np.ndarray]:
+    """The flagged posts of each language. Languages with too few are taken together."""
+    groups = [each for lang in set(langs) if (each := flagged & (langs == lang)).sum() >= ENOUGH]
+    rest = flagged & ~np.any(groups, 0)
+    return groups + [rest] * int(rest.sum() >= ENOUGH)
+
+
 def fit_gate(held: HeldOut, encoder: str, manifest: Manifest, goals: Goals) -> Manifest:
     """For a deciding bundle, and each question: the highest gate that keeps what is flagged without it."""
     reading, before, gates = held.reading(manifest), manifest.gates.unsure[encoder], {}
+    langs = held.langs
     for question in questions_of(held.bundle):
         full = Policy.of(manifest, [question], gated=False).decide(reading).actions
-        flagged = [(full > 0) & (held.langs == lang) for lang in set(held.langs)]
-        groups = [(each, 1, goals.gate_keeps) for each in flagged if each.sum() >= ENOUGH]
+        groups = [(each, 1, goals.gate_keeps) for each in by_language(full > 0, langs)]
         groups += [(full > 0, 1, goals.gate_keeps), (full == HOLD, HOLD, goals.gate_keeps_held)]
         # With few flagged posts, the gate can only sink from the one that the recipe started with.
         top = manifest.actions.of(question).review

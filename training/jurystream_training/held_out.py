@@ -38,7 +38,7 @@ from jurystream_training.fitting import best_device
 from jurystream_training.sources import ORDINARY
 from jurystream_training.split import fold_of
 
-CHUNK = 512
+CHUNK = 1024  # texts. An interrupted run loses no more
 Found = TypeVar("Found")
 Section = TypeVar("Section", bound=Strict)
 
@@ -54,6 +54,11 @@ class Fitted:
         self.bundle, self.work, self.engines = bundle, work, dict[str, Engine]()
 
     async def infer(self, model: str, texts: Sequence[str]) -> Readout:
+        title = f"{self.bundle.models[model].name}: scoring {len(texts)} texts"
+        starts = tqdm(range(0, len(texts), CHUNK), title, file=sys.stderr, mininterval=10, delay=1)
+        return Readout.join([self._chunk(model, texts[start : start + CHUNK]) for start in starts])
+
+    def _chunk(self, model: str, texts: Sequence[str]) -> Readout:
         encoder = self.bundle.models[model]
         digest = hashlib.sha256(repr((encoder.fingerprint, texts)).encode()).hexdigest()[:12]
         kept = self.work / f"{encoder.name}-{digest}.readout"
@@ -66,10 +71,7 @@ class Fitted:
                 engine = self.engines[model] = Engine(
                     encoder, vocabulary, TorchRunner(network, device.type, half=bfloat16)
                 )
-            title = f"{encoder.name}: scoring {len(texts)} texts"
-            starts = tqdm(range(0, len(texts), CHUNK), title, file=sys.stderr, mininterval=10, delay=1)
-            readout = Readout.join([engine.read(texts[start : start + CHUNK]) for start in starts])
-            save_file(readout._asdict(), kept.with_suffix(".part"))
+            save_file(engine.read(texts)._asdict(), kept.with_suffix(".part"))
             kept.with_suffix(".part").replace(kept)
         return Readout(**load_file(kept))
 
@@ -140,6 +142,11 @@ class HeldOut:
     def ordinary(self) -> np.ndarray:
         return np.array([ORDINARY in item.post.meta and bool(item.origin) for item in self.items])
 
+    @property
+    def ordinary_by_language(self) -> dict[str, np.ndarray]:
+        ordinary, langs = self.ordinary, self.langs
+        return {str(lang): ordinary & (langs == lang) for lang in sorted(set(langs[ordinary]))}
+
     def part(self, wanted: np.ndarray) -> Self:
         part = copy.copy(self)
         part.items, part.cases = list(compress(self.items, wanted)), list(compress(self.cases, wanted))
@@ -164,12 +171,10 @@ class HeldOut:
         quoted = [each for post in self.quoted for each in post]
         return self.run(lambda cases, stages: read(cases, quoted, stages), manifest)
 
-    def scores(self, manifest: Manifest, question: str = SEXISM) -> np.ndarray:
+    def scores(self, manifest: Manifest) -> np.ndarray:
         """A deciding bundle's scores with no gate, or a research bundle's for each post's panel."""
         if self.scheme.decides:
-            return (
-                Policy.of(manifest, [question], gated=False).decide(self.reading(manifest)).scores[question]
-            )
+            return Policy.of(manifest, [SEXISM], gated=False).decide(self.reading(manifest)).scores[SEXISM]
         return 1 - self.run(lambda cases, stages: stages.panel_shares(cases), manifest)[:, 0]
 
     def screen_scores(self, manifest: Manifest) -> np.ndarray:

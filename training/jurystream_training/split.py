@@ -3,7 +3,7 @@
 import hashlib
 import json
 import random
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -86,7 +86,7 @@ def split(
     )
     if items:
         _check_both_labels(parts, len(items), recipe.question)
-    rng, ordinary = random.Random(0), Counter[tuple[str, str | None]]()
+    rng, ordinary = random.Random(0), defaultdict(list)
     for part, item in read_sources(list(recipe.sources | recipe.unlabelled), folders):
         voted = item.share is not None and item.origin in recipe.sources
         if part == "test":
@@ -101,11 +101,12 @@ def split(
             if part == "training":
                 if item.origin in recipe.unlabelled and rng.random() < showings(item, recipe.unlabelled):
                     parts.unlabelled.put(post)
-            elif (
-                ORDINARY in item.post.meta and ordinary[key := (item.origin, item.post.lang)] < MOST_ORDINARY
-            ):
-                ordinary[key] += 1
-                parts.unlabelled_held_out += [post] * (not items or item.origin in recipe.unlabelled)
+            elif ORDINARY in item.post.meta and (not items or item.origin in recipe.unlabelled):
+                ordinary[item.origin, item.post.lang].append(post)
+    # Those that are kept stand for the rest, or the rows that were picked for labelling would count too much.
+    for alike in ordinary.values():
+        weight = max(1, len(alike) / MOST_ORDINARY)
+        parts.unlabelled_held_out += [replace(post, weight=weight) for post in alike[:MOST_ORDINARY]]
     if not items:
         _check_both_labels(parts, len(parts.training) + len(parts.validation), recipe.question)
     return parts

@@ -22,7 +22,7 @@ from jurystream.schemes.scheme import UNSETTLED, VOTES
 from jurystream.systems import needed_stages, open_bundle, systems_of
 from jurystream_training import gates, validation
 from jurystream_training.action_thresholds import fit_thresholds
-from jurystream_training.calibration import calibrate
+from jurystream_training.calibration import calibrate, calibrate_question
 from jurystream_training.distilling import model_labelled, with_scores, without_votes
 from jurystream_training.encoders import after_first_round, fit_folds, fit_once, fold_folder, manifest_of
 from jurystream_training.examples import showings
@@ -154,9 +154,7 @@ def _fit_deciding(recipe: Recipe, held: HeldOut) -> Manifest:
         # An archive with hardly a threat would only teach the bundle that it started from to miss them.
         rare = recipe.starts_from() and question != recipe.question and (shares > 0.5).sum() < LEAST_YES
         if rows.any() and not rare:
-            scores = partial(held.part(rows).scores, question=question)
-            stage = VOTES if question == SEXISM else question
-            manifest = calibrate(manifest, stage, scores, shares[rows], held.weights[rows])
+            manifest = calibrate_question(held.part(rows), manifest, question)
     manifest = fit_thresholds(held, manifest, recipe.goals)
     for encoder in free:
         manifest = gates.fit_gate(held, encoder, manifest, recipe.goals)

@@ -8,6 +8,7 @@ from jurystream.evaluation import moderation
 from jurystream.model.manifest import SEXISM, Manifest
 from jurystream.moderation.policy import HOLD, REVIEW, Policy
 from jurystream.moderation.reading import questions_of
+from jurystream.settings.judging import USUALLY
 from jurystream.systems import systems_of
 from jurystream_training.held_out import HeldOut
 from jurystream_training.sources import ORDINARY
@@ -55,9 +56,29 @@ def _deciding(held: HeldOut, manifest: Manifest) -> Figures:
                 if all(item.flagged for item in held.part(voted).items):
                     caught["recall"] = None
                 own |= {f"{name}.{key}": x for key, x in caught.items()}
-        for lang in sorted(set(held.langs[held.ordinary])) if question in manifest.actions.questions else ():
-            rows = held.ordinary & (held.langs == lang)
-            own[f"{ORDINARY}.{lang}.flagged"] = (decided.actions[rows] > 0).mean()
-            own |= {f"{ORDINARY}.{lang}.{name}": asked[rows].mean() for name, asked in decided.asked.items()}
+        if question in manifest.actions.questions:
+            own |= _ordinary(held, {"flagged": decided.actions > 0, **decided.asked})
+        if question in USUALLY and manifest.later_encoders:
+            full = Policy.of(manifest, [question], gated=False).decide(reading).actions
+            own |= _gate(decided.actions, full, held.langs)
         found |= {name if question == SEXISM else f"{question}.{name}": x for name, x in own.items()}
+    return found
+
+
+def _ordinary(held: HeldOut, marks: Mapping[str, np.ndarray]) -> Figures:
+    weights = held.weights
+    return {
+        f"{ORDINARY}.{lang}.{name}": float(np.average(marked[rows], weights=weights[rows]))
+        for lang, rows in held.ordinary_by_language.items()
+        for name, marked in marks.items()
+    }
+
+
+def _gate(actions: np.ndarray, full: np.ndarray, langs: np.ndarray) -> Figures:
+    """What it keeps of the posts that are held, or flagged in a language, without it. And their number."""
+    groups = {lang: ((full > 0) & (langs == lang), REVIEW) for lang in sorted(set(langs))}
+    found: Figures = {}
+    for name, (rows, action) in (groups | {"held": (full == HOLD, HOLD)}).items():
+        if rows.any():
+            found |= {f"gate.{name}.kept": (actions[rows] >= action).mean(), f"gate.{name}.posts": rows.sum()}
     return found

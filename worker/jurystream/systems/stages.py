@@ -150,6 +150,8 @@ class Stages:
         return heads
 
     async def _one_encoder(self, model: str, stage: str, cases: Sequence[Case]) -> np.ndarray:
+        if (task := self.scheme.task_of(stage)) and task.anywhere:
+            return await self._highest(model, stage, cases)
         if new := [case for case in cases if model not in case.logits]:
             readout = await self.read(model, [[case.text] for case in new])
             pooled = readout.merged([passages_in(case.text) for case in new])
@@ -157,6 +159,15 @@ class Stages:
                 case.logits[model] = row
         logits = self.bundle.models[model].split(np.array([case.logits[model] for case in cases]))
         return self._calibrated(stage, logits[stage])
+
+    async def _highest(self, model: str, stage: str, cases: Sequence[Case]) -> np.ndarray:
+        """For a stage that holds for a post if it holds for any passage, whichever passage is strongest."""
+        logits = self.bundle.models[model].split((await self.read(model, [[x.text] for x in cases])).logits)
+        counts = np.array([passages_in(case.text) for case in cases])
+        heads = np.maximum.reduceat(self._calibrated(stage, logits[stage]), counts.cumsum() - counts)
+        if not self.bundle.stages[stage].multi_label:
+            heads[..., 0] = 1 - heads[..., 1]
+        return heads
 
     def _calibrated(self, stage: str, logits: np.ndarray) -> np.ndarray:
         spec = self.bundle.stages[stage]
