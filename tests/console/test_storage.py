@@ -16,8 +16,10 @@ from jurystream.console import decisions, queue, tables
 from jurystream.console.cases import DAY
 from jurystream.console.database import Database, DatabaseError
 from jurystream.console.expiry import Expiry
+from jurystream.console.export import Export
 from jurystream.console.intake import Spread
 from jurystream.console.queue import Filter, TooLateError
+from jurystream.datasets.decisions import on_text_alone
 from jurystream.datasets.read import Reading, load_items
 from jurystream.messages import Decision, Distribution
 from jurystream.settings import Settings, SettingsError
@@ -31,6 +33,19 @@ def rows(feed, table):
 
 def made(feed):
     return [Decision.model_validate_json(row.message) for row in rows(feed, tables.decisions)]
+
+
+def exported(feed, folder):
+    (folder / "export.jsonl").write_text("".join(Export(feed.database)))
+    return load_items([folder / "export.jsonl"], Reading())
+
+
+def hear(feed, **fields):
+    """Another tool removes the post a."""
+    usual = {"decision_id": "x", "id": "a", "source": "forum", "decision": "remove", "reasons": ["sexism"]}
+    decision = Decision(**usual | {"moderator": "their tool", "decided_at": "2026-01-01T00:00:00Z"} | fields)
+    with feed.database.writing() as connection:
+        decisions.take_from_topic(connection, [decision, decision])
 
 
 def test_the_migrations_make_the_tables_and_a_later_releases_database_is_refused(feed):
@@ -222,19 +237,27 @@ def test_a_spread_finds_its_label_whichever_comes_first(feed, early):
 
 @pytest.mark.parametrize("early", [True, False])
 def test_another_tools_decision_settles_a_post(feed, early):
-    fields = {"decision_id": "x", "id": "a", "source": "forum", "decision": "remove", "reasons": ["sexism"]}
-    decision = Decision(**fields, moderator="their tool", decided_at="2026-01-01T00:00:00Z")
-
-    def read():
-        with feed.database.writing() as connection:
-            decisions.take_from_topic(connection, [decision, decision])
-
-    steps = [lambda: feed.take(feed.word("a", "allow"), audit_share=1), read]
+    steps = [lambda: feed.take(feed.word("a", "allow"), audit_share=1), lambda: hear(feed)]
     for step in steps[:: -1 if early else 1]:
         step()
-    assert (feed.next(), feed.waiting(), made(feed)) == (None, 0, [decision])
+    assert (feed.next(), feed.waiting(), [x.moderator for x in made(feed)]) == (None, 0, ["their tool"])
     assert [row.sent for row in rows(feed, tables.decisions)] == [True]
-    assert json.loads("".join(decisions.Export(feed.database)))["action"] == "allow"
+    assert json.loads("".join(Export(feed.database)))["action"] == "allow"
+
+
+@pytest.mark.parametrize(("revision", "early"), [(1, False), (2, True), (0, False)])
+def test_a_decision_settles_every_revision_with_its_text_and_no_other(feed, revision, early):
+    feed.take(feed.word("a", "allow", "Harmless."), feed.word("a", revision=1))
+    steps = [lambda: feed.send("a", revision=2), lambda: hear(feed, revision=revision)]
+    for step in steps[:: -1 if early else 1]:
+        step()
+    assert feed.waiting() == (revision == 0)
+
+
+def test_a_decision_does_not_settle_a_later_edit_with_the_same_revision(feed):
+    feed.take(feed.word("a", text="One.", at=time.time() - 60), feed.word("a", text="Two."))
+    hear(feed, decided_at=time.time() - 30)
+    assert feed.next().post["text"] == "Two."
 
 
 def test_an_export_holds_the_decisions_that_stand_and_reads_as_votes(feed, tmp_path):
@@ -242,14 +265,32 @@ def test_an_export_holds_the_decisions_that_stand_and_reads_as_votes(feed, tmp_p
     feed.take(feed.word("held", "hold"), feed.word("deleted"), *words, audit_share=0.5)
     done = feed.work(lambda case: ["sexism"] * (case.action != "allow"))
     feed.seat().undo(len(done))
+    feed.work()
     feed.send("deleted", None)
-    (tmp_path / "export.jsonl").write_text("".join(export := decisions.Export(feed.database)))
-    held, *drawn = load_items([tmp_path / "export.jsonl"], Reading())
-    assert (export.written, export.erased) == (len(done) - 2, 1)
+    list(export := Export(feed.database))
+    assert (export.written, export.erased) == (len(done) - 1, 1)
+    held, *drawn = exported(feed, tmp_path)
     assert (held.share, held.weight, held.flagged) == (1, 1, True)
     assert {(x.share, x.weight, x.post.text, x.post.parent) for x in drawn} == {
         (0, 2, "=1+1\n\u2028", "Above.")
     }
+
+
+def test_in_an_export_a_decided_post_stands_for_those_like_it_that_still_wait(feed, tmp_path):
+    feed.take(feed.word("held", "hold"), *(feed.word(str(number)) for number in range(8)))
+    for _ in range(3):
+        feed.seat().decide(feed.next().id, [])
+    assert [item.weight for item in exported(feed, tmp_path)] == [1, 4, 4]
+
+
+def test_an_export_has_its_pictures_and_training_leaves_those_posts_out(feed, tmp_path, capsys):
+    pictures = {"image": "R0lGODlh", "image_url": "https://pictures.invalid/a.png"}
+    feed.take(feed.word("a", text="So true.", post=pictures), feed.word("b", text="Only words."))
+    feed.work(lambda case: ["sexism"])
+    items = exported(feed, tmp_path)
+    assert items[0].post.model_dump(include=set(pictures)) == pictures
+    assert [item.post.text for item in on_text_alone(items)] == ["Only words."]
+    assert "with a picture: 1" in capsys.readouterr().err
 
 
 ODD = st.text(st.sampled_from("a%0\0'\\;ä😀"), min_size=1, max_size=6)

@@ -1,7 +1,6 @@
 """The record of decisions, the console's own and other tools'."""
 
-import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from sqlalchemy import Connection, Row, insert, select, update
@@ -46,8 +45,11 @@ def is_current(connection: Connection, case: Row[Any]) -> bool:
 
 
 def _case_of(connection: Connection, decision: Decision) -> Row[Any] | None:
-    alike = select(cases).where(cases.c.key == decision.key, cases.c.revision == decision.revision)
-    return connection.execute(alike.order_by(cases.c.id.desc()).limit(1)).first()
+    """Where edits share a revision, it is about the last text that had been judged when it was made."""
+    spans = cases.c.first_revision <= decision.revision, cases.c.revision >= decision.revision
+    alike = select(cases).where(cases.c.key == decision.key, *spans)
+    judged = cases.c.at <= decision.decided_at.timestamp()
+    return connection.execute(alike.order_by(judged.desc(), cases.c.id.desc()).limit(1)).first()
 
 
 def take_from_topic(connection: Connection, read: Sequence[Decision]) -> None:
@@ -60,7 +62,7 @@ def take_from_topic(connection: Connection, read: Sequence[Decision]) -> None:
 
 
 def take_early(connection: Connection, keys: Sequence[str]) -> None:
-    """For new cases: the decisions that were read before their labels."""
+    """For new cases and revisions: the decisions that were read before their labels."""
     early = select(decisions).where(decisions.c.key.in_(keys), decisions.c.case_id.is_(None))
     for row in connection.execute(early.order_by(decisions.c.number)).all():
         if case := _case_of(connection, decision := Decision.model_validate_json(row.message)):
@@ -87,42 +89,3 @@ def history(
     )
     with database.reading() as connection:
         return connection.execute(query.order_by(decisions.c.number.desc()).limit(PAGE)).all()
-
-
-class Export:
-    """The decisions that stand, as JSON Lines with their posts' text. `erased` counts those without one."""
-
-    def __init__(self, database: Database) -> None:
-        self.database, self.written, self.erased = database, 0, 0
-
-    def __iter__(self) -> Iterator[str]:
-        """A page at a time, so that no reader holds on to erased text."""
-        query = (
-            select(
-                decisions.c.number,
-                decisions.c.message,
-                *cases.c["action", "chance", "earlier"],
-                contents.c.post,
-            )
-            .join(
-                cases, (cases.c.id == decisions.c.case_id) & (cases.c.decision_id == decisions.c.decision_id)
-            )
-            .outerjoin(contents, contents.c.case_id == cases.c.id)
-            .order_by(decisions.c.number)
-            .limit(200)
-        )
-        last = 0
-        while True:
-            with self.database.reading() as connection:
-                if not (rows := connection.execute(query.where(decisions.c.number > last)).all()):
-                    return
-            last, whole = rows[-1].number, [row for row in rows if row.post]
-            self.written, self.erased = self.written + len(whole), self.erased + len(rows) - len(whole)
-            yield "".join(map(_line, whole))
-
-
-def _line(row: Any) -> str:
-    """Another tool's decision does not know how its post was sampled."""
-    sampled = {"action": row.action, "reopened": bool(row.earlier), "sample_chance": row.chance}
-    text = {name: row.post[name] for name in ("text", "parent", "format") if name in row.post}
-    return json.dumps(json.loads(row.message) | sampled | text) + "\n"

@@ -92,7 +92,7 @@ class _Batch:
         self.last_number = connection.scalar(select(func.max(cases.c.id))) or 0
         self.lanes, self.waiting = Lanes(connection), Counter[int]()
         self.counts, self.contents = Counter[tuple[Any, ...]](), list[Row]()
-        self.opened, self.erased = list[str](), set[str]()
+        self.revised, self.erased = list[str](), set[str]()
 
     def _rows(self, query: Any) -> list[Row]:
         return [dict(row) for row in self.connection.execute(query).mappings()]
@@ -119,7 +119,8 @@ class _Batch:
         digest = content and digest_of(content)
         same = case and (again or (digest and digest == case["digest"]))
         if case and same and (case["state"] == DECIDED or case["action"] == label.action):
-            case["revision"] = label.revision
+            case["revision"] = max(case["revision"], label.revision)
+            self.revised.append(word.key)
             return
         self._close(post, case)
 
@@ -146,11 +147,12 @@ class _Batch:
         self.last_number = number = self.last_number + 1
         lane = self.lanes.of(label, known["shown"]["reasons"])
         case = dict.fromkeys(cases.columns.keys()) | known | {"id": number, "key": word.key, "at": word.at}
-        case |= {"revision": label.revision, "score": label.score, "lane_id": lane}
+        case |= {"first_revision": label.revision, "revision": label.revision}
+        case |= {"score": label.score, "lane_id": lane}
         self.cases[number] = case | {"state": WAITING, "claimed_until": 0}
         self.posts[word.key]["case_id"] = number
         self.waiting[lane] += 1
-        self.opened.append(word.key)
+        self.revised.append(word.key)
         if content and not self._is_old(word):
             post = content.model_dump(include=KEPT_FIELDS, exclude_defaults=True)
             self.contents.append({"case_id": number, "at": word.at, "post": post, "image": content.image})
@@ -197,8 +199,8 @@ class _Batch:
         added = [dict(zip(names, (*stratum, n), strict=True)) for stratum, n in self.counts.items()]
         put(connection, counts, added, adding=True)
         count_waiting(connection, self.waiting)
-        if self.opened:
-            decisions.take_early(connection, self.opened)
+        if self.revised:
+            decisions.take_early(connection, self.revised)
 
 
 def _outcome(case: Row) -> str:

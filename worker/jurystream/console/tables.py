@@ -54,7 +54,8 @@ cases = Table(
     metadata,
     Column("id", Integer, primary_key=True, autoincrement=False),
     Column("key", AnyText, nullable=False, index=True),
-    Column("revision", BigInteger, nullable=False),
+    Column("first_revision", BigInteger, nullable=False),
+    Column("revision", BigInteger, nullable=False),  # the last one with this text
     Column("at", Double, nullable=False),
     Column("lang", AnyText, nullable=False),
     Column("model", AnyText, nullable=False),

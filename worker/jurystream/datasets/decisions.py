@@ -1,11 +1,15 @@
 """A row of the console's export: a moderator's decision as a vote, and how many posts it stands for."""
 
+import sys
+from collections.abc import Sequence
 from typing import Any
 
 from pydantic import ValidationError
 
+from jurystream.datasets.disk_list import DiskList
 from jurystream.errors import FileError, describe
 from jurystream.messages import OTHER_RULE, Decision, Post, Verdict
+from jurystream.pictures.finding import references
 from jurystream.schemes.binary import Binary, add_votes
 from jurystream.schemes.item import Item, Vote
 from jurystream.schemes.scheme import NO, YES
@@ -41,3 +45,15 @@ def item(row: dict[str, Any], question: str) -> Item:
     elif set(decision.reasons) <= {OTHER_RULE}:  # a post that went as a threat may be sexist too, or not
         add_votes(found, [Vote(NO, decision.moderator)])
     return found
+
+
+def on_text_alone(items: Sequence[Item]) -> Sequence[Item]:
+    """For training, which reads no pictures. It would learn that the caption of a removed one is abuse."""
+
+    def has_picture(item: Item) -> bool:
+        return item.flagged is not None and bool(references(item.post))
+
+    if not (count := sum(map(has_picture, items))):
+        return items
+    print(f"Left out decisions on posts with a picture: {count}", file=sys.stderr)
+    return DiskList(item for item in items if not has_picture(item))

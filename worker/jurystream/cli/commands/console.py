@@ -6,7 +6,7 @@ from argparse import Namespace
 from jurystream import logs
 from jurystream.console.accounts import AccountError, Accounts
 from jurystream.console.database import Database
-from jurystream.console.decisions import Export
+from jurystream.console.export import Export
 from jurystream.console.server import serve
 from jurystream.errors import JurystreamError
 from jurystream.excerpts import printable

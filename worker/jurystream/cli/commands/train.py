@@ -2,6 +2,7 @@ from argparse import Namespace
 from collections.abc import Iterable
 from pathlib import Path
 
+from jurystream.datasets.decisions import on_text_alone
 from jurystream.datasets.layout import Layout
 from jurystream.datasets.read import Reading, load_items, stream_items
 from jurystream.schemes.item import Item
@@ -21,7 +22,7 @@ def run(args: Namespace, settings: Settings) -> None:
             layout = Layout(encoding=layout.encoding)
         ordinary = stream_items(args.unlabelled, Reading(layout, lang=args.reading.lang))
     work = args.work or Path("runs") / recipe.name
-    bundle = train(recipe, items, ordinary, args.out or work / "bundle", work, folders)
+    bundle = train(recipe, on_text_alone(items), ordinary, args.out or work / "bundle", work, folders)
     print(f"bundle: {bundle.path}")
     for name, value in bundle.manifest.provenance.validation.items():
         print(f"validation {name}: {value:.3f}")

@@ -17,6 +17,7 @@ from jurystream.console.accounts import AccountError, Accounts
 from jurystream.console.cases import ORDINARY_RANK, shown
 from jurystream.console.chores import Chore
 from jurystream.console.database import Database, DatabaseError
+from jurystream.console.export import Export
 from jurystream.console.outbox import Outbox
 from jurystream.console.queue import Filter, Seat, TooLateError, whole_case
 from jurystream.console.web import plots, wording
@@ -41,7 +42,7 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    for name in ("language", "count", "percent", "duration", "ago", "stamp", "marked", "panel"):
+    for name in ("language", "count", "percent", "duration", "ago", "stamp", "marked", "tags", "panel"):
         templates.filters[name] = getattr(wording, name)
     templates.filters |= {
         "reason": lambda name: reasons.reason(name).name,
@@ -240,7 +241,7 @@ class Pages:
         return self.render(request, "decisions", rows=rows, mine=mine, sought=sought, older=older)
 
     async def export(self, request: web.Request) -> web.StreamResponse:
-        pages = iter(decisions.Export(self.database))
+        pages = iter(Export(self.database))
         response = web.StreamResponse(headers=_download("decisions.jsonl", "application/jsonl"))
         await response.prepare(request)
         try:

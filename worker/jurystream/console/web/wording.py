@@ -1,5 +1,7 @@
 """Numbers, times and posts as the templates show them."""
 
+import html
+import re
 import time
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -7,6 +9,11 @@ from typing import Any, NamedTuple
 
 LANGUAGES = {"de": "German", "en": "English", "es": "Spanish", "fr": "French", "it": "Italian"}
 LANGUAGES |= {"pt": "Portuguese", "nl": "Dutch", "pl": "Polish", "tr": "Turkish", "": "Unknown"}
+LANGUAGES |= {"ar": "Arabic", "ca": "Catalan", "cs": "Czech", "da": "Danish", "el": "Greek", "fa": "Persian"}
+LANGUAGES |= {"fi": "Finnish", "he": "Hebrew", "hi": "Hindi", "hr": "Croatian", "hu": "Hungarian"}
+LANGUAGES |= {"ja": "Japanese", "ko": "Korean", "no": "Norwegian", "ro": "Romanian", "ru": "Russian"}
+LANGUAGES |= {"sr": "Serbian", "sv": "Swedish", "uk": "Ukrainian", "zh": "Chinese"}
+TAG = re.compile(r"(</?[a-zA-Z][^<>]*+>)")
 ANSWERS = {
     "dist_multi": {
         "0-Kein": "not sexist",
@@ -61,6 +68,11 @@ def stamp(moment: float) -> str:
 def marked(text: str, evidence: Mapping[str, Any] | None) -> tuple[str, str, str]:
     start, end = (evidence["start"], evidence["end"]) if evidence else (0, 0)
     return text[:start], text[start:end], text[end:]
+
+
+def tags(markup: str) -> list[tuple[bool, str]]:
+    """HTML as its tags and the words between them. A tag stays in view, since it can hold abuse too."""
+    return [(at % 2 == 1, html.unescape(piece)) for at, piece in enumerate(TAG.split(markup)) if piece]
 
 
 def panel(spread: Mapping[str, Any]) -> list[Part]:
