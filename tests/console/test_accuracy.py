@@ -11,7 +11,8 @@ import pytest
 
 from jurystream.console.accuracy import Period, Tally, as_csv, report
 from jurystream.console.cases import BANDS, DAY
-from jurystream.console.estimates import median_of
+from jurystream.console.estimates import Estimate, median_of
+from jurystream.console.web import plots
 
 ACT_ON = ["sexism", "threat"]
 
@@ -57,11 +58,21 @@ def test_the_interval_of_the_wait_covers_the_median():
     rng = np.random.default_rng(0)
     found = [median_of(rng.exponential(1, 60).tolist()) for _ in range(500)]
     assert 0.93 < np.mean([each.low <= np.log(2) <= each.high for each in found]) < 0.995
+    assert median_of([1, 2, 3]) is None
+
+
+def test_a_day_that_tells_next_to_nothing_is_plotted_as_its_range_alone():
+    figures = [Estimate(0.6, 0.5, 0.7), Estimate(1, 0.05, 1), Estimate(0.7, 0.6, 0.8), None]
+    days = {week().first + timedelta(day): figure for day, figure in enumerate(figures)}
+    plot = plots.plot(days, plots.SHARES, str)
+    assert ([len(run) for run in plot.bands], [len(run) for run in plot.lines]) == ([3], [1, 1])
 
 
 def test_flagged_posts_alone_give_a_precision_and_no_recall(feed):
-    feed.take(feed.word("a"), feed.word("b"), feed.word("c", "allow"))
+    feed.take(feed.word("a"), feed.word("b"))
     feed.work(lambda case: ["sexism"] * (case.id == 1))
+    assert report(feed.database, week(), ACT_ON).total.recall is None
+    feed.send("c", "allow")
     feed.send("a", "allow", "Mended.", revision=1)
     assert len(feed.work()) == 1
     total = report(feed.database, week(), ACT_ON).total

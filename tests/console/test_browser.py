@@ -128,6 +128,17 @@ def test_a_post_stays_text_on_every_page(site, page):
         assert page.locator("main :is(script, img, b)").count() == 0
 
 
+def test_html_reads_as_its_words_and_its_tags_stay_in_view(site, page):
+    feed, url = site
+    text = '<p title="An aside">Gr&uuml;&szlig;e &lt;b&gt;</p>'
+    feed.take(feed.word("a", text=text, post={"format": "html"}), feed.word("b", text=text))
+    page.goto(url)
+    expect(page.locator("mark")).to_have_text('<p title="An aside">Grüße <b></p>')
+    expect(page.locator(".tag")).to_have_text(['<p title="An aside">', "</p>"])
+    page.keyboard.press("k")
+    expect(page.locator("mark")).to_have_text(text)
+
+
 def test_pictures_and_text_are_blurred_until_asked_for_and_none_comes_from_another_host(site, page):
     feed, url = site
     post = {"image": grey_png(200, 100), "image_url": "https://pictures.invalid/a.png"}
@@ -169,10 +180,11 @@ def test_a_post_that_was_edited_on_screen_is_shown_again_and_not_decided(site, p
     feed, url = site
     feed.send("a", text="Before.")
     page.goto(url)
-    feed.send("a", text="After.", revision=1)
+    feed.send("a", text="Long.\n" * 200 + "After.", revision=1, evidence={"start": 1200, "end": 1206})
     page.keyboard.press("k")
     expect(page.locator(".notice")).to_contain_text("edited or deleted")
-    expect(page.locator("article")).to_contain_text("After.")
+    expect(page.locator(".notice")).to_be_in_viewport()
+    expect(page.locator("mark")).to_have_text("After.")
     assert feed.waiting() == 1
 
 
@@ -186,3 +198,5 @@ def test_no_page_is_wider_than_a_phone(site, page):
             Accounts(feed.database).add("a", "a long enough password")
         page.goto(url + path)
         assert page.evaluate("document.documentElement.scrollWidth") <= 340, path
+        if path == "/":
+            expect(page.get_by_text("Remove for")).to_be_in_viewport()

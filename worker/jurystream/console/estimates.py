@@ -14,6 +14,7 @@ import numpy as np
 DRAWS = 4000
 TAILS = 0.025, 0.975
 NORMAL = 1.96
+FEWEST = 6  # values, for their whole range to hold the median 95 times in 100
 
 
 class Estimate(NamedTuple):
@@ -66,11 +67,11 @@ def share_of(yes: int, total: int) -> Estimate | None:
 def precision_and_recall(
     flagged: Sequence[Stratum], allowed: Sequence[Stratum] | None
 ) -> tuple[Estimate | None, Estimate | None]:
-    """With None for the allowed posts, nothing is known of what is missed."""
+    """Without allowed posts, nothing is known of what is missed."""
     rng, load = np.random.default_rng(0), sum(stratum.posts for stratum in flagged)
     caught, caught_draws = _abusive(flagged, rng)
     precision = around(caught / load, caught_draws / load) if load else None
-    if allowed is None:
+    if not allowed:
         return precision, None
     missed, missed_draws = _abusive(allowed, rng)
     if not caught + missed:
@@ -87,7 +88,7 @@ def _abusive(strata: Iterable[Stratum], rng: np.random.Generator) -> tuple[float
 
 def median_of(values: Sequence[float]) -> Estimate | None:
     """Its interval runs between two of the values, whatever their distribution."""
-    if not values:
+    if len(values) < FEWEST:
         return None
     ordered = sorted(values)
     low = max(0, math.floor((len(ordered) - NORMAL * math.sqrt(len(ordered))) / 2) - 1)

@@ -1,6 +1,6 @@
 """The coordinates of a figure over time. The template draws them as SVG."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import date
 from itertools import groupby
 from typing import NamedTuple
@@ -9,6 +9,7 @@ from jurystream.console.estimates import Estimate
 
 LEFT, RIGHT, TOP, BOTTOM = 52, 328, 10, 120
 SHARES = (0.002, 0.004, 0.01, 0.02, 0.04, 0.06, 0.1, 0.2, 0.4, 0.6, 1)
+VAGUE = 0.5  # a share with a wider interval gets no point. Or each day with no miss would show a recall of 1
 WAITS = (10, 60, 240, 600, 1200, 3600, 14_400, 28_800, 86_400, 4 * 86_400, 14 * 86_400)
 
 
@@ -18,10 +19,12 @@ class Point(NamedTuple):
     low: float
     high: float
     title: str
+    vague: bool
 
 
 class Plot(NamedTuple):
-    runs: list[list[Point]]  # a day with no figure leaves a gap
+    bands: list[list[Point]]  # a day with no figure leaves a gap
+    lines: list[list[Point]]
     levels: list[tuple[float, str]]
     first: date
     last: date
@@ -45,10 +48,14 @@ def plot(
             height(figure.low),
             height(figure.high),
             f"{day}: {value} ({low} to {high})",
+            tops is SHARES and figure.high - figure.low > VAGUE,
         )
 
     points = [each and point(place, day, each) for place, (day, each) in enumerate(figures.items())]
-    runs = [list(filter(None, run)) for known, run in groupby(points, bool) if known]
-    return Plot(
-        runs, [(height(level), words(level)) for level in (0, top / 2, top)], min(figures), max(figures)
-    )
+    sure = (None if each and each.vague else each for each in points)
+    levels = [(height(level), words(level)) for level in (0, top / 2, top)]
+    return Plot(_runs(points), _runs(sure), levels, min(figures), max(figures))
+
+
+def _runs(points: Iterable[Point | None]) -> list[list[Point]]:
+    return [list(filter(None, run)) for known, run in groupby(points, bool) if known]

@@ -6,9 +6,13 @@ let busy = false;
 let latest = 0;
 let poll;
 
+function setBusy(now) {
+  busy = document.body.classList.toggle("busy", now);
+}
+
 async function swap(url, options = {}) {
   if (busy) return;
-  busy = !options.polling;
+  setBusy(!options.polling);
   const own = ++latest;
   try {
     const response = await fetch(url, { ...options, signal: AbortSignal.timeout(70000) });
@@ -19,18 +23,20 @@ async function swap(url, options = {}) {
     if (!fresh) throw new Error("the answer is no page of ours");
     document.getElementById("offline").hidden = true;
     if (options.polling && (!response.ok || page.isEqualNode(fresh))) return;
-    const focused = document.activeElement.id;
+    const { id, selectionStart, selectionEnd } = document.activeElement;
     page.replaceWith(fresh);
     document.title = next.title;
     history.replaceState(null, "", response.url);
     const said = [...fresh.querySelectorAll("[data-say]")].map((each) => each.textContent);
     document.getElementById("said").textContent = said.join(". ");
-    if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+    const focused = id ? document.getElementById(id) : null;
+    focused?.focus({ preventScroll: true });
+    focused?.setSelectionRange?.(selectionStart, selectionEnd);
     showEvidence();
   } catch {
     document.getElementById("offline").hidden = false;
   } finally {
-    if (!options.polling) busy = false;
+    if (!options.polling) setBusy(false);
     watchEmptyQueue();
   }
 }
@@ -38,7 +44,8 @@ async function swap(url, options = {}) {
 function showEvidence() {
   if (!document.querySelector(".queue")) return;
   scrollTo(0, 0);
-  document.querySelector("mark")?.scrollIntoView({ block: "nearest" });
+  // A notice comes first in the page, and must not be scrolled away.
+  document.querySelector(".notice, mark")?.scrollIntoView({ block: "nearest" });
 }
 
 // A tab in the background takes no post away from the others.
