@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from operator import methodcaller
 from typing import NamedTuple, Self, cast
 
 from confluent_kafka import Message
@@ -7,6 +8,10 @@ from jurystream.errors import JurystreamError
 from jurystream.messages import Post
 
 Headers = Sequence[tuple[str, bytes | None]]
+
+# If a header's name is not UTF-8, the client returns with an error pending. Python checks for that after
+# this call, but not after a plain `message.headers()` once it has optimised that.
+_headers_of = methodcaller("headers")
 
 
 class RegistryAwayError(JurystreamError):
@@ -24,8 +29,8 @@ class Record(NamedTuple):
     @classmethod
     def of(cls, message: Message) -> Self:
         try:
-            headers = cast(Headers, message.headers() or ())
-        except (SystemError, UnicodeDecodeError):  # the client gives none if one's name is not UTF-8
+            headers = cast(Headers, _headers_of(message) or ())
+        except (SystemError, UnicodeDecodeError):
             headers = ()
             message.set_headers([])  # or the next call gives a half-made list, which crashes Python
         return cls(message.key(), message.value(), headers, message.timestamp()[1])
