@@ -249,6 +249,7 @@ class Chaos:
 
     def posts_expired(self):
         """An open transaction keeps them from being read before they go."""
+        self.wait_for_answers([key for key in self.site.homes if key.startswith("memes")])  # or they go too
         topic, offsets = self.rig.settings.memes_topic, []
         producer = new_producer(self.rig.settings, **{"transactional.id": "site"})
         producer.init_transactions(PATIENCE)

@@ -82,7 +82,7 @@ def test_events_of_every_kind_through_one_worker(rig, registry):
     with reader(settings, settings.input_topics, from_start=True) as inputs:
         recent = RecentPosts(settings, inputs)
         for label, text in (edited, "Das nehme ich zurück."), (labels("tweets:1")[0], "PRIVATE der Bus"):
-            assert until(lambda label=label: recent.find(Label(**label))).text == text
+            assert until(lambda label=label: recent.find(Label(**label), None)).text == text
     worker.stop()
     assert not any(secret in worker.log.read_text() for secret in ("PRIVATE", "hunter2"))
 

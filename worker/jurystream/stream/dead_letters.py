@@ -2,7 +2,7 @@
 
 import sys
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
 from confluent_kafka import Message
 from pydantic import ValidationError
@@ -19,18 +19,17 @@ Place = tuple[str, int, int]  # topic, partition and offset
 Name = tuple[str, str, str | bytes]  # topic, the kind of name, and an id or a key
 
 
-def read_dead_letters(settings: Settings) -> Iterator[DeadLetter]:
-    """One for each record, though a redelivery may have written it twice."""
-    seen = set()
+def read_dead_letters(settings: Settings) -> dict[Place, DeadLetter]:
+    """The latest for each place: a record may be answered again, and a topic may be made anew."""
+    letters = {}
     for message in read_to_end(settings, [settings.dead_letters_topic]):
         try:
             letter = DeadLetter.model_validate_json(message.value() or b"")
         except ValidationError:
             print("{} partition {} offset {} is no dead letter".format(*_place(message)), file=sys.stderr)
             continue
-        if (place := (letter.topic, letter.partition, letter.offset)) not in seen:
-            seen.add(place)
-            yield letter
+        letters[letter.topic, letter.partition, letter.offset] = letter
+    return letters
 
 
 def _names(message: Message, event: Event, seeking: bool) -> list[Name]:

@@ -12,13 +12,9 @@ def run(args: Namespace, settings: Settings) -> None:
     with Stack(settings) as stack:
         stack.need_kafka(lasting=True)
         create_topics(stack.settings, [settings.dead_letters_topic])
-        causes = {
-            (letter.topic, letter.partition, letter.offset): letter.cause
-            for letter in read_dead_letters(stack.settings)
-            if args.cause in letter.cause
-        }
-        outcomes = resend(stack.settings, causes) if args.resend else {}
-    for place, cause in causes.items():
-        line = dict(zip(["topic", "partition", "offset"], place, strict=True)) | {"cause": cause}
+        letters = {at: x for at, x in read_dead_letters(stack.settings).items() if args.cause in x.cause}
+        outcomes = resend(stack.settings, letters) if args.resend else {}
+    for place, letter in letters.items():
+        line = {field: getattr(letter, field) for field in ("topic", "partition", "offset", "id", "cause")}
         print(json.dumps(line | ({"outcome": outcomes[place]} if args.resend else {})))
-    print(f"{len(causes)} dead letters", file=sys.stderr)
+    print(f"{len(letters)} dead letters", file=sys.stderr)

@@ -13,15 +13,18 @@ from jurystream.cli.display import json_line, show
 from jurystream.events.event import Record, RegistryAwayError
 from jurystream.events.reader import EventReader
 from jurystream.excerpts import printable
-from jurystream.messages import Label, Post
+from jurystream.messages import Label, Post, Source
 from jurystream.servers.stack import Stack
 from jurystream.settings import Settings
 from jurystream.stream.clients import create_topics, reader
 from jurystream.stream.last_word import LastWords, Origin
 
-REMEMBERED = 20_000_000  # characters of recent posts, in which to mark the evidence
+REMEMBERED = 40_000_000  # characters of recent posts, in which to mark the evidence. Each counts twice
 REMEMBERED_KEYS = 200_000
 REGISTRY_PAUSE = 30  # seconds without text, after the schema registry failed to answer
+PATIENCE = 2.0  # seconds for a label's post to come
+
+Name = tuple[str, tuple[int, int] | int]  # a post's key, with its partition and offset or with its revision
 
 
 class RecentPosts:
@@ -29,24 +32,44 @@ class RecentPosts:
 
     def __init__(self, settings: Settings, inputs: Consumer) -> None:
         self.sources, self.inputs = settings.input_topics, inputs
-        self.posts: OrderedDict[tuple[str, int], Post] = OrderedDict()
+        self.posts: OrderedDict[Name, Post] = OrderedDict()
         self.size = 0
-        self.patience = 2.0
+        self.offsets: dict[tuple[Source, int], int] = {}  # the last that was read, by partition
+        self.patience = PATIENCE
         self.reader = EventReader(settings)
         self.paused_until = 0.0
 
-    def find(self, label: Label) -> Post | None:
-        wanted = label.key, label.revision
-        while wanted not in self.posts and (message := self.inputs.poll(self.patience)) is not None:
-            if not message.error() and (post := self._post(message)):
-                self.posts[f"{self.sources[str(message.topic())]}:{post.id}", post.revision] = post
-                self.size += _size(post)
-            if self.size > REMEMBERED:
-                while len(self.posts) > 1000:
-                    self.posts.popitem(last=False)
-                self.size = sum(map(_size, self.posts.values()))
-        self.patience = 2.0 if wanted in self.posts else 0  # a backlog from before our start has no text
+    def find(self, label: Label, origin: Origin | None) -> Post | None:
+        """By its place, since an edit need not raise the revision. Earlier releases' labels name none."""
+        wanted = label.key, (origin.partition, origin.offset) if origin else label.revision
+        deadline = time.monotonic() + self.patience
+
+        def reached() -> bool:
+            last = self.offsets.get((label.source, origin.partition), -1) if origin else -1
+            return wanted in self.posts or (origin is not None and last >= origin.offset)
+
+        while wanted not in self.posts:  # one look in any case, since a topic may have been made anew
+            if (message := self.inputs.poll(0 if reached() else max(0, deadline - time.monotonic()))) is None:
+                break
+            if not message.error():
+                self._remember(message)
+            if reached():
+                break
+        self.patience = PATIENCE if reached() else 0  # a backlog from before our start has no text
         return self.posts.get(wanted)
+
+    def _remember(self, message: Message) -> None:
+        source, partition = self.sources[str(message.topic())], message.partition() or 0
+        offset = self.offsets[source, partition] = message.offset() or 0
+        if not (post := self._post(message)):
+            return
+        key = f"{source}:{post.id}"
+        names: list[Name] = [(key, (partition, offset)), (key, post.revision)]
+        for name in names:
+            self.size += _size(post) - (_size(self.posts.pop(name)) if name in self.posts else 0)
+            self.posts[name] = post
+        while self.size > REMEMBERED:
+            self.size -= _size(self.posts.popitem(last=False)[1])
 
     def _post(self, message: Message) -> Post | None:
         if time.monotonic() < self.paused_until:
@@ -60,10 +83,10 @@ class RecentPosts:
 
 
 def _size(post: Post) -> int:
-    return len(post.text) + len(post.parent or "") + 1000
+    return len(post.text) + len(post.parent or "") + len(post.image or "") + 1000
 
 
-def _follow(labels: Consumer, stack: Stack) -> Iterator[Message]:
+def _follow(labels: Consumer, stack: Stack) -> Iterator[tuple[Message, Origin | None]]:
     """Without the records that a newer one on the same post has overtaken."""
     last_words = LastWords(REMEMBERED_KEYS)
     while True:
@@ -71,8 +94,8 @@ def _follow(labels: Consumer, stack: Stack) -> Iterator[Message]:
             stack.check()
         elif error := message.error():
             print(f"Kafka: {error.str()}", file=sys.stderr)
-        elif last_words.accept(message.key(), Origin.of(message.headers())):
-            yield message
+        elif last_words.accept(message.key(), origin := Origin.of(Record.of(message).headers)):
+            yield message, origin
 
 
 def run(args: Namespace, settings: Settings) -> None:
@@ -87,7 +110,7 @@ def run(args: Namespace, settings: Settings) -> None:
             )
         labels = stack.enter_context(reader(settings, [settings.labels_topic], args.from_beginning))
         print(f"Watching {settings.labels_topic}", file=sys.stderr, flush=True)
-        for message in islice(_follow(labels, stack), args.count):
+        for message, origin in islice(_follow(labels, stack), args.count):
             if (value := message.value()) is None:
                 print(
                     f"deleted: {printable((message.key() or b'').decode(errors='replace'))}", file=sys.stderr
@@ -102,7 +125,7 @@ def run(args: Namespace, settings: Settings) -> None:
                 continue
             if not recent:
                 print(json_line(label.model_dump_json()), flush=True)
-            elif post := recent.find(label):
+            elif post := recent.find(label, origin):
                 show(console, label, post.text, post.panel, post.parent)
             else:
                 show(console, label, None)
