@@ -15,6 +15,7 @@ from jurystream.pictures.fetching import allowed, fetch
 from jurystream.settings import Settings, SettingsError
 
 PREFIX = "https://cdn.example/uploads"
+SIGNED = "/open/%28a%2Cb%29/a.png?as=a%2Fb%3A%27c%27&key=%7e%2b"
 
 
 def fetched(path, prefix="/open/", seconds=30):
@@ -27,13 +28,14 @@ def fetched(path, prefix="/open/", seconds=30):
 
     async def run():
         async def answer(request):
-            asked.append(request.path)
+            asked.append(request.raw_path)
             name = request.path.rpartition("/")[2]
             onward = {
                 "moved": "a.png",
                 "up": "../closed/a.png",
                 "away": str(other.make_url("/open/a.png")),
                 "loop": "loop",
+                "signed": SIGNED,
             }
             if name in onward:
                 return web.Response(status=302, headers={"Location": onward[name]})
@@ -55,7 +57,7 @@ def fetched(path, prefix="/open/", seconds=30):
         async with RawTestServer(outsider) as other, RawTestServer(answer) as site:
             try:
                 return await fetch(
-                    str(site.make_url(path)), [str(site.make_url(prefix))] if prefix else [], seconds
+                    f"{site.make_url('')}{path}", [str(site.make_url(prefix))] if prefix else [], seconds
                 )
             except UnreadError as error:
                 return f"{error.sight.fault}: {error.sight.cause}"
@@ -89,13 +91,25 @@ def test_a_fetch_that_fails_names_the_cause(name, seconds, cause):
     assert fetched(f"/open/{name}", seconds=seconds)[0] == cause
 
 
+def test_a_signed_address_is_requested_as_it_was_written():
+    assert fetched(SIGNED) == (b"picture", [SIGNED])
+    assert fetched("/open/signed") == (b"picture", ["/open/signed", SIGNED])
+    assert fetched("/open/ü 1/a.png#top")[1] == ["/open/%C3%BC%201/a.png"]
+    assert fetched("/open/old/%2e%2e/a.png")[1] == ["/open/a.png"]
+
+
 def test_a_compressed_body_is_not_unpacked():
     assert len(fetched("/open/packed")[0]) < 100_000
 
 
 @pytest.mark.parametrize(
     "address",
-    [f"{PREFIX}/a b.png?v=2#top", " HTTPS://CDN.example:443/uploads/2027/../a.png", f"{PREFIX}/a..b.png"],
+    [
+        f"{PREFIX}/a b.png?v=2#top",
+        " HTTPS://CDN.example:443/uploads/2027/../a.png",
+        f"{PREFIX}/a..b.png",
+        "//cdn.example/uploads/a.png",
+    ],
 )
 def test_an_address_under_a_prefix_is_allowed_however_it_is_written(address):
     assert allowed(address, [PREFIX]) == allowed(address, [f"{PREFIX}/"]) is not None
@@ -108,7 +122,8 @@ def test_an_address_under_a_prefix_is_allowed_however_it_is_written(address):
         "https://cdn.example:8443/uploads/a.png",
         "https://cdn.example.other.example/uploads/a.png",
         "https://cdn.example@other.example/uploads/a.png",
-        "//cdn.example/uploads/a.png",
+        "//other.example/uploads/a.png",
+        "/uploads/a.png",
         "https://[/uploads/a.png",
         f"{PREFIX}-private/a.png",
         *(f"{PREFIX}/{up}a.png" for up in ("../", "%2e%2e/", "..%2f", "..\\", "%252e%252e/", "..;/")),

@@ -21,7 +21,8 @@ def found(text, **fields):
         '<p><img alt="a > b" src="https://cdn.example/a.png?w=1&amp;h=2"></p>',
         f"<IMG width=640 height=48 SRC={URL} src=second>",
         f"<img\nalt=it's src='{URL}'/> and <img src='{URL}'> again",
-        f'<img src="blank.gif" data-src="{URL}">',
+        f'<img data-src="{URL}">',
+        f'<img src="{URL}" srcset="{URL}, large.png 2x">',
         f'<img srcset="{URL} 2x"',
         f"[IMG width=5]{URL}[/IMG]",
         f'look: ![a cat]({URL} "title")',
@@ -42,6 +43,10 @@ def test_a_picture_is_found_in_markup(text):
 )
 def test_links_and_emoji_are_no_pictures(text):
     assert found(text) == []
+
+
+def test_no_attribute_hides_the_picture_that_another_shows():
+    assert found('<img src="a.png" data-src="b.png" srcset="c.png 2x">') == ["a.png", "b.png", "c.png"]
 
 
 def test_a_flood_of_pictures_gives_one_more_than_is_read():

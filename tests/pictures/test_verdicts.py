@@ -1,13 +1,16 @@
 """From a post with a picture to its verdict, in this process."""
 
 import base64
+from collections import defaultdict
 
 import pytest
+from prometheus_client import REGISTRY
 from rich.console import Console
 
 from jurystream import Moderator
 from jurystream.cli.display import show
 from jurystream.messages import Evidence
+from jurystream.moderation.metrics import count_verdicts
 from tests.pictures.drawing import meme, page, saved
 from tests.systems.scripted import judged
 
@@ -91,6 +94,38 @@ def test_an_unread_picture_is_reviewed_and_never_softens_a_hold(moderator, pictu
 def test_the_settings_say_what_becomes_of_a_lone_img(settings, outcome):
     [verdict], _ = judged("binary", {}, [{"text": f'<img src="{URL}">', "format": "html"}], **settings)
     assert (verdict.status, verdict.action, len(verdict.pictures)) == outcome
+
+
+@pytest.mark.parametrize(
+    ("text", "action"),
+    [
+        ("[quote][img]{0}[/img][/quote]", "review"),
+        ('<blockquote><img src="{0}"></blockquote>', "review"),
+        ('<blockquote></blockquote><img src="{0}">', "hold"),
+        ('<blockquote><img src="{0}"></blockquote><img alt="" src="{0}">', "hold"),
+    ],
+)
+def test_a_picture_that_is_only_quoted_is_not_held(text, action):
+    post = {"text": text.format("data:;base64,YmFk"), "format": "html" if "<" in text else "text"}
+    [verdict], _ = judged("binary", defaultdict(lambda: {"votes": 0.01}, bad={"votes": 0.99}), [post])
+    assert (verdict.action, verdict.evidence.picture) == (action, 0)
+
+
+def test_a_sentence_that_runs_from_top_to_bottom_is_read_whole_and_in_its_halves():
+    top, bottom = "When the old bus comes", "Nobody gets on it"
+    script = {top: {"votes": 0.01}, bottom: {"votes": 0.01}, f"{top} {bottom}": {"votes": 0.99}}
+    [verdict], calls = judged("binary", script, [{"image": f"{top}\n{bottom}".encode()}])
+    assert verdict.action == "hold"
+    assert set("\n".join(calls["votes"]).split("\n")) == set(script)
+
+
+def test_an_unread_picture_is_counted_though_its_post_is_scored():
+    def counted():
+        return REGISTRY.get_sample_value("jurystream_pictures_total", {"status": "not_fetched"}) or 0
+
+    before = counted()
+    count_verdicts(judged("binary", {"fine": {"votes": 0.01}}, [{"text": "fine", "image_url": URL}])[0])
+    assert counted() == before + 1
 
 
 def test_pictures_past_the_limit_count_as_unread(moderator):

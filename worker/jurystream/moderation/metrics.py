@@ -22,6 +22,7 @@ SCORES = Histogram(
 )
 STAGE_POSTS = Counter("jurystream_stage_posts", "Posts that reached each stage.", ["lang", "model", "stage"])
 SCORED = Counter("jurystream_scored", "Posts scored: what a stage's pass rate is out of.", ["lang", "model"])
+PICTURES = Counter("jurystream_pictures", "Pictures in posts, by what became of them.", ["status"])
 READY = Gauge("jurystream_ready", "1 while /ready answers 200.")
 MODEL_UP = Gauge("jurystream_model_up", "1 while this Triton model answers.", ["triton_model"])
 
@@ -30,6 +31,8 @@ def count_verdicts(verdicts: Sequence[Verdict]) -> None:
     """Only a scored post has its language as a label. Any other's is the sender's word, and has no bound."""
     scores: dict[tuple[str | None, str | None], list[float]] = collections.defaultdict(list)
     for verdict in verdicts:
+        for picture in verdict.pictures:
+            PICTURES.labels(picture.status).inc()
         if verdict.score is not None:
             scores[verdict.lang, verdict.action_model].append(verdict.score)
     for scorer, given in scores.items():

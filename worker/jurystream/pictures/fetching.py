@@ -3,8 +3,9 @@
 import asyncio
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
-from urllib.parse import unquote
+from urllib.parse import quote, unquote, urljoin, urlsplit
 
 from yarl import URL
 
@@ -16,23 +17,31 @@ if TYPE_CHECKING:
 MOST_REDIRECTS = 3
 REDIRECTS = (301, 302, 303, 307, 308)
 HEADERS = {"User-Agent": "jurystream", "Accept": "image/jpeg, image/png, image/webp, image/gif, */*;q=0.1"}
+UNESCAPED = "%/:?@[]!$&'()*+,;="
 # A step up that is still in the path once it is resolved, and that a server might take.
 HIDDEN_STEP = re.compile(r"(?:^|[/\\])\.\.(?:[/\\;]|$)")
 
 
 def allowed(address: str, prefixes: Sequence[str], base: URL | None = None) -> URL | None:
     """The address as it will be requested, if it has a prefix's scheme, host, port and folder."""
-    try:
-        url = base.join(URL(address)) if base else URL(address.strip())
-        if url.user or url.password or HIDDEN_STEP.search(unquote(url.path)):
-            return None
+    with suppress(ValueError):
         for prefix in map(URL, prefixes):
+            written = urljoin(str(base or f"{prefix.scheme}:"), address.strip())  # //host/… has no scheme
+            url = URL(written)
+            if url.user or url.password or HIDDEN_STEP.search(unquote(url.path)):
+                return None
             same = (url.scheme, url.raw_host, url.port) == (prefix.scheme, prefix.raw_host, prefix.port)
             if same and f"{url.raw_path}/".startswith(f"{prefix.raw_path.rstrip('/')}/"):
-                return url
-    except ValueError:
-        pass
+                return _spelt_as(written, url)
     return None
+
+
+def _spelt_as(written: str, url: URL) -> URL:
+    """A signed address holds only with the escapes that it came with, and URL() rewrites those."""
+    parts = urlsplit(written)
+    path = parts.path if unquote(parts.path) == url.path else url.raw_path  # or it had steps to resolve
+    rest = quote(f"{path}?{parts.query}" if parts.query else path, safe=UNESCAPED)
+    return URL(f"{url.origin()}{rest}", encoded=True)
 
 
 async def fetch(address: str, prefixes: Sequence[str], seconds: float) -> bytes:

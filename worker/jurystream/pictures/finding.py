@@ -3,14 +3,13 @@
 import base64
 import html
 import re
-from collections.abc import Iterator
 from html.parser import HTMLParser
-from itertools import islice
 from typing import Literal, NamedTuple
 from urllib.parse import unquote
 
 from jurystream.messages import Post
 from jurystream.model.sight import UnreadError, check_size
+from jurystream.model.text.quotes import within_quotation
 
 MAX_PICTURES = 8  # that are read in one post
 MOST_TAGS = 200  # different ones. Parsing is slow, so a further one counts as a picture that is not fetched
@@ -20,9 +19,7 @@ EMBEDDED = re.compile(
       | !\[[^\[\]]*+\]\(\s*+<?(?P<markdown>[^\s()<>]++)""",
     re.VERBOSE | re.IGNORECASE,
 )
-EMOJI = re.compile(
-    r"emoji|emoticon|smil(?:ey|ie)|avatar", re.IGNORECASE
-)  # in the class that a forum gives it
+EMOJI = re.compile(r"emoji|emoticon|smil(?:ey|ie)|avatar", re.IGNORECASE)  # in a forum's class for it
 ICON = re.compile(r"(?:[1-5]?\d|6[0-4])(?:px)?")  # a side of up to 64 pixels
 ADDRESS = re.compile(r"\s*https?://", re.IGNORECASE)
 DATA_URI = re.compile(r"\s*data:[^,]{0,256},", re.IGNORECASE)
@@ -31,6 +28,7 @@ DATA_URI = re.compile(r"\s*data:[^,]{0,256},", re.IGNORECASE)
 class Reference(NamedTuple):
     field: Literal["image", "image_url", "text"]
     value: str
+    quoted: bool = False  # the post shows it only inside quotations
 
     @property
     def is_address(self) -> bool:
@@ -52,17 +50,26 @@ def references(post: Post) -> list[Reference]:
     found = [Reference("image", post.image)] if post.image else []
     found += [Reference("image_url", post.image_url)] if post.image_url else []
     if "<" in post.text or "[" in post.text:
-        embedded = (value for value in dict.fromkeys(_embedded(post.text)) if value != post.image_url)
-        found += [Reference("text", value) for value in islice(embedded, MAX_PICTURES + 1 - len(found))]
-    return found
+        embedded = _embedded(post.text)
+        own = {value for value, quoted in embedded if not quoted}
+        values = dict.fromkeys(value for value, _ in embedded if value != post.image_url)
+        found += [Reference("text", value, value not in own) for value in values]
+    return found[: MAX_PICTURES + 1]
 
 
-def _embedded(text: str) -> Iterator[str]:
-    for number, (tag, forum, markdown) in enumerate(dict.fromkeys(EMBEDDED.findall(text))):
+def _embedded(text: str) -> list[tuple[str, bool]]:
+    """Each address or data URI, and whether it stands in a quotation."""
+    if not (matches := list(EMBEDDED.finditer(text))):
+        return []
+    is_quoted, found = within_quotation(text), []
+    distinct = dict.fromkeys((match.groups(""), is_quoted(match.start())) for match in matches)
+    for number, ((tag, forum, markdown), quoted) in enumerate(distinct):
         if not tag:
-            yield html.unescape(forum or markdown).strip()
-        elif source := _Tag(tag).source() if number < MOST_TAGS else tag:
-            yield source
+            values = [html.unescape(forum or markdown).strip()]
+        else:
+            values = _Tag(tag).sources() if number < MOST_TAGS else [tag]
+        found += [(value, quoted) for value in values if value]
+    return found
 
 
 class _Tag(HTMLParser):
@@ -74,11 +81,10 @@ class _Tag(HTMLParser):
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         self.given = {name: (value or "").strip() for name, value in reversed(attrs)}  # the first counts
 
-    def source(self) -> str | None:
-        """None for an emoji or an icon, which forums also write as <img>."""
+    def sources(self) -> list[str]:
+        """Each that a page may show. None for an emoji or an icon, which forums also write as <img>."""
         get = self.given.get
-        if EMOJI.search(get("class", "")) or all(
-            ICON.fullmatch(get(side, "")) for side in ("width", "height")
-        ):
-            return None
-        return get("data-src") or get("src") or get("srcset", "").partition(" ")[0]
+        small = all(ICON.fullmatch(get(side, "")) for side in ("width", "height"))
+        if small or EMOJI.search(get("class", "")):
+            return []
+        return [get("src", ""), get("data-src", ""), *(x.rstrip(",") for x in get("srcset", "").split()[:1])]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from jurystream.messages import MAX_TEXT, Action, Evidence, Picture, Post
 from jurystream.model.sight import Sight, UnreadError
 from jurystream.model.text import Passage, prepare
+from jurystream.model.text.passages import LONGEST
 from jurystream.model.text.quotes import quoted_flags
 from jurystream.pictures.fetching import allowed, fetch
 from jurystream.pictures.finding import MAX_PICTURES, Reference, references
@@ -21,6 +22,12 @@ class Shown(NamedTuple):
     quoted: Sequence[bool] = ()  # for each passage
     evidence: Sequence[Evidence] = ()  # likewise
     least: Action = "allow"  # the mildest action that the post can get
+
+
+class Words(NamedTuple):
+    span: tuple[int, int]  # in the recognised text
+    passage: Passage
+    quoted: bool
 
 
 def is_slow(post: Post, settings: JudgingSettings) -> bool:
@@ -42,8 +49,8 @@ async def shown_by(post: Post, settings: JudgingSettings, look: Look) -> Shown |
                 raise UnreadError("too_large", f"the post's pictures hold more than {MAX_TEXT} characters")
         except UnreadError as error:
             sight = error.sight
-        prepared = prepare(sight.text)
-        status = sight.fault or ("read" if prepared.passages else "no_words")
+        words = _words_of(sight.text)
+        status = sight.fault or ("read" if words else "no_words")
         pictures.append(
             Picture(
                 field=reference.field,
@@ -54,9 +61,9 @@ async def shown_by(post: Post, settings: JudgingSettings, look: Look) -> Shown |
             )
         )
         texts.append(sight.text)
-        passages += prepared.passages
-        quoted += quoted_flags(sight.text, prepared)
-        evidence += [_evidence(number, sight, *prepared.span(passage)) for passage in prepared.passages]
+        passages += [each.passage for each in words]
+        quoted += [each.quoted or reference.quoted for each in words]
+        evidence += [_evidence(number, sight, *each.span) for each in words]
     least = settings.unread_action if any(picture.unread for picture in pictures) else "allow"
     return Shown(pictures, texts, passages, quoted, evidence, least)
 
@@ -65,6 +72,21 @@ async def bytes_of(reference: Reference, settings: JudgingSettings) -> bytes:
     if reference.is_address:
         return await fetch(reference.value, settings.image_urls, settings.image_timeout)
     return reference.decoded()
+
+
+def _words_of(text: str) -> list[Words]:
+    """A meme's sentence often runs from its top to its bottom, so a short text is also read as one line."""
+    words = _prepared(text)
+    if "\n" in text and len(text) <= LONGEST and not any(each.quoted for each in words):
+        known = {each.passage.text for each in words}
+        words += [each for each in _prepared(text.replace("\n", " ")) if each.passage.text not in known]
+    return sorted(words, key=lambda each: each.span)
+
+
+def _prepared(text: str) -> list[Words]:
+    prepared = prepare(text)
+    flagged = zip(prepared.passages, quoted_flags(text, prepared), strict=True)
+    return [Words(prepared.span(passage), passage, quoted) for passage, quoted in flagged]
 
 
 def _evidence(picture: int, sight: Sight, start: int, end: int) -> Evidence:

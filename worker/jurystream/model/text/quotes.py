@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_right
+from collections.abc import Callable
 
 from jurystream.model.text.chat import quoted_from
 from jurystream.model.text.passages import Passage, Prepared
@@ -17,16 +18,12 @@ def own_passages(text: str, prepared: Prepared) -> list[Passage]:
     """Stripping markup can move a ">" to a line's start, so quotations are looked up in the text as sent."""
     if not any(passage.quoted for passage in prepared.passages):
         return prepared.passages
-    starts, ends, reach = [], [], 0
-    for start, end in sorted(_quotations(text)):
-        starts.append(start)
-        ends.append(reach := max(reach, end))
+    is_within = within_quotation(text)
 
     def is_quoted(passage: Passage) -> bool:
         if passage.aside or not passage.quoted:
             return passage.quoted
-        last = prepared.span(passage)[1] - 1
-        return bool(at := bisect_right(starts, last)) and last < ends[at - 1]
+        return is_within(prepared.span(passage)[1] - 1)
 
     return [passage for passage in prepared.passages if not is_quoted(passage)]
 
@@ -37,6 +34,15 @@ def quoted_flags(text: str, prepared: Prepared) -> list[bool]:
         return [False] * len(own)
     distinct = set(own)
     return [passage not in distinct for passage in prepared.passages]
+
+
+def within_quotation(text: str) -> Callable[[int], bool]:
+    """A test for a place in the text as sent."""
+    starts, ends, reach = [], [], 0
+    for start, end in sorted(_quotations(text)):
+        starts.append(start)
+        ends.append(reach := max(reach, end))
+    return lambda place: bool(at := bisect_right(starts, place)) and place < ends[at - 1]
 
 
 def _quotations(text: str) -> list[tuple[int, int]]:
