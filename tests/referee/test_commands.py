@@ -81,6 +81,15 @@ def test_calibrate_counts_what_the_referee_flags(served, server, voted):
     assert float(done.stdout.split("de=")[1].split()[0].split(",")[0]) >= 0.8
 
 
+def test_calibrate_gives_no_thresholds_if_the_referee_does_not_answer(served, server, voted):
+    server.answer = lambda _: Reply(401)
+    settings = served.but(**server.settings, referee_from=0)
+    done = cli(settings, "calibrate", voted, "--budget", "50%", fails=True)
+    assert not done.stdout
+    assert "REFEREE_KEY" in done.stderr
+    assert "the referee answered for none of" in done.stderr
+
+
 @pytest.mark.parametrize(("requirement", "status"), [("better", 3), ("no-worse", 0)])
 def test_a_rollout_can_depend_on_the_status_of_a_comparison(served, voted, tmp_path, requirement, status):
     options = ["--direct", "--against-system", "ficode", "--require", requirement, "--out", tmp_path]

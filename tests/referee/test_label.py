@@ -125,12 +125,12 @@ def test_a_torn_post_is_worth_most_and_then_one_on_the_subject():
     assert torn > on_subject > max(sure) > 0
 
 
-def test_posts_are_picked_by_their_worth_whatever_their_order(deciding, plain, tmp_path, monkeypatch):
+def test_posts_are_picked_by_their_worth_whatever_their_order(deciding, tmp_path, monkeypatch):
     def worth(policy, reading):
         return np.where(policy.decide(reading).actions > 0, 1, 1e-6)
 
     monkeypatch.setattr(picking, "worth", worth)
-    rng, settings = random.Random(0), plain.but(bundle=[str(deciding.path)], threads=1)
+    rng, settings = random.Random(0), Settings(bundle=[str(deciding.path)], threads=1, cache_dir=tmp_path)
     posts = [{"text": f"{tiny.sentence(rng, n % 4 // 3 * 3)} {n}", "lang": "en"} for n in range(120)]
     items = list(load_items([tiny.write_lines(tmp_path / "posts.jsonl", posts)], Reading()))
     picked = [item.post.text for item in picking.pick(settings, items, 10)]

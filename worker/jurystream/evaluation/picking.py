@@ -43,6 +43,7 @@ def pick(settings: JudgingSettings, items: Sequence[Item], count: int) -> list[I
                 yield -math.log(chance) / value, start + at
             start += len(batch)
 
-    with Moderator.of(settings.without_referee()) as moderator:
+    with Moderator.of(settings.without_referee()) as opened:
+        moderator = opened.without_research_labels()
         moderator.observer = note
         return [items[at] for _, at in heapq.nsmallest(count, lots(moderator))]

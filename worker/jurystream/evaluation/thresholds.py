@@ -34,6 +34,7 @@ class Tally:
     voted: dict[str, Counter[int]] = field(default_factory=lambda: defaultdict(Counter))  # yes, by most
     heaviest: float = 1  # the most that one post counts for
     allowed: Counter[bool] = field(default_factory=Counter)  # posts that weren't flagged, by having a vote
+    refereed: Counter[str] = field(default_factory=Counter)  # posts that went to a referee, by outcome
 
 
 def tally(
@@ -46,7 +47,8 @@ def tally(
         served = replace(policy, gated=settings.screen)
         steps.update(zip(indices, steps_of(served, reading).tolist(), strict=True))
 
-    with Moderator.of(settings.but(screen=False)) as moderator:
+    with Moderator.of(settings.but(screen=False)) as opened:
+        moderator = opened.without_research_labels()
         moderator.observer = note
         for batch in in_batches(items, settings.batch_size):
             verdicts = moderator.judge((item.post, item.source) for item in batch)
@@ -55,6 +57,8 @@ def tally(
                 found.heaviest = max(found.heaviest, weight)
                 found.statuses[verdict.status] += weight
                 found.allowed[item.share is not None] += not was_flagged(item, verdict)
+                if verdict.referee:
+                    found.refereed[verdict.referee.outcome] += 1
                 if verdict.score is None or not verdict.lang:
                     found.unread += weight * (verdict.action != "allow")
                     continue

@@ -13,6 +13,7 @@ from jurystream.evaluation.thresholds import ALWAYS, STEPS, Tally, flagged_from
 from jurystream.excerpts import printable
 from jurystream.model.manifest import SEXISM
 from jurystream.moderation.moderator import Moderator
+from jurystream.referee.answers import shortfall
 from jurystream.schemes import SCHEMES
 from jurystream.schemes.item import Item
 from jurystream.servers.stack import Stack
@@ -35,6 +36,8 @@ def run(args: Namespace, settings: Settings) -> None:
         stack.need_models()
         tried = _holding_nothing(stack.settings, question) if settings.referee_url else stack.settings
         found = thresholds.tally(tried, items, partial(thresholds.review_steps, question=question))
+    if fault := shortfall(found.refereed):
+        raise JurystreamError(f"{fault}, so the thresholds would be wrong: mend that, or unset REFEREE_URL")
     if not (found.voted if args.recall else found.posts):
         raise JurystreamError(f"{args.file} has no post that could be scored")
     if found.voted and not found.allowed[True]:

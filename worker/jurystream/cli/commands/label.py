@@ -51,7 +51,9 @@ def run(args: Namespace, settings: Settings) -> None:
         finally:
             labelling.report(last=True)
     if missed := sum(labelling.outcomes[outcome] for outcome in PASSING):
-        raise JurystreamError(f"the referee was slow or away for {missed} posts. {GO_ON}")
+        raise JurystreamError(
+            f"the referee was slow, away or over its rate limit for {missed} posts. {GO_ON}"
+        )
     if not done and not labelling.outcomes["answered"]:
         raise JurystreamError(f"no post was labelled: {labelling.cause or 'the file has none to ask about'}")
 

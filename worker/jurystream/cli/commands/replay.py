@@ -27,7 +27,7 @@ from jurystream.messages import Verdict
 from jurystream.model.manifest import SCREEN, SEXISM
 from jurystream.moderation.moderator import Moderator
 from jurystream.moderation.routing import plan_routes
-from jurystream.referee.answers import PASSING
+from jurystream.referee.answers import shortfall
 from jurystream.schemes import SCHEMES
 from jurystream.schemes.exist.files import is_held_out_meme
 from jurystream.schemes.item import Item
@@ -101,6 +101,8 @@ def run(args: Namespace, settings: Settings) -> None:
     )
     if warning := summary.get("warning"):
         print(warning, file=sys.stderr)
+    if fault := _referee_fault(summary):
+        print(f"Don't rely on these figures: {fault}", file=sys.stderr)
     for name, (score, baseline) in report.headline(summary).items():
         if score is not None:
             print(f"{name:<42}{score:.3f}" + ("" if baseline is None else f"  (baseline {baseline:.3f})"))
@@ -116,11 +118,12 @@ def run(args: Namespace, settings: Settings) -> None:
 def _unproven(summary: dict[str, Any], requirement: str) -> str | None:
     if "equal_load" not in summary:
         return NO_RECALL
-    for run in (summary, summary["against"]):
-        outcomes = run.get("referee", {}).get("outcomes", {})
-        if failed := sum(outcomes.get(outcome, 0) for outcome in PASSING):
-            return f"the referee was slow or away for {failed} posts, so the runs are not alike"
-    return unmet(summary["equal_load"], requirement)
+    return _referee_fault(summary) or unmet(summary["equal_load"], requirement)
+
+
+def _referee_fault(summary: dict[str, Any]) -> str | None:
+    runs = (run["referee"] for run in (summary, summary.get("against", {})) if "referee" in run)
+    return next(filter(None, (shortfall(run["outcomes"]) for run in runs)), None)
 
 
 def _print_referee(referee: dict[str, Any]) -> None:
