@@ -17,6 +17,7 @@ from jurystream.moderation.verdicts import prepared_post
 
 SHORT_TEXT = 1000  # characters that are prepared on the loop
 SMALL_BODY = 32_768  # bytes that are parsed on the loop
+TINY_BODY = 4096  # and with no wait for a turn
 EVERY_STEP = (
     "<b>Hоtel</b> &amp; cafÃ© t a x i fr*uen r4dio 😀 :smile: @hotelradio https://example.com/taxiradio"
 )
@@ -48,6 +49,8 @@ class Aside:
             ) from None
 
     async def parsed(self, parse: Callable[..., Result], body: bytes, *arguments: Any) -> Result:
+        if len(body) <= TINY_BODY:
+            return parse(body, *arguments)
         return await self(len(body) > SMALL_BODY, parse, body, *arguments)
 
     def close(self) -> None:

@@ -7,6 +7,7 @@ import asyncio
 import hmac
 import logging
 from collections.abc import Sequence
+from functools import partial
 from typing import Literal
 
 from aiohttp import web
@@ -89,10 +90,11 @@ async def answer(
             body = await intake.body(request)
             if not signed(body, signatures, settings.coral_secrets):
                 raise RefusedError(403, "X-Coral-Signature matches none of CORAL_SECRETS")
-            post = await guard.aside.parsed(_post_of, body, request.query.get("format", "html"))
-            # Under overload, those that began late would all end late.
-            hints, patience = request.query.getall("lang", []), deadline / 3
-            verdicts = await guard.attempt([post], hints=hints, meanwhile=so_far, patience=patience)
+            # In a burst, those that began late would all end late, and their answers would fall due at once.
+            async with asyncio.timeout(deadline / 3) as waiting:
+                post = await guard.aside.parsed(_post_of, body, request.query.get("format", "html"))
+                hints, begun = request.query.getall("lang", []), partial(waiting.reschedule, None)
+                verdicts = await guard.attempt([post], hints=hints, meanwhile=so_far, begun=begun)
         verdicts = await guard.moderator.refereed(verdicts, deadline=limit.when())
         count_verdicts(verdicts)
         return _opinion(verdicts[0].action)

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 
 from jurystream.api.aside import SHORT_TEXT, Aside
@@ -74,9 +74,9 @@ class GuardedModerator:
         hints: Sequence[str] | None = None,
         bulk: bool = False,
         meanwhile: Observer | None = None,
-        patience: float | None = None,
+        begun: Callable[[], None] = lambda: None,
     ) -> list[Verdict]:
-        """For a caller with a deadline of its own, who waits for a turn for at most `patience` seconds."""
+        """For a caller with a deadline of its own, who is told by `begun` that the models are at work."""
         moderator, served = self.moderator, list(self.moderator.routes)
         lang = moderator.settings.default_lang[source]
         if hints is not None:
@@ -89,12 +89,9 @@ class GuardedModerator:
             for some in in_chunks(posts, lambda: most, 64, lambda post: len(post.text)):
                 long = sum(len(post.text) for post in some) > SHORT_TEXT
                 ready = await self.aside(long, _prepared, some, lang, served)
-                async with asyncio.timeout(patience):
-                    await turns.acquire()
-                try:
+                async with turns:
+                    begun()
                     verdicts += await moderator.judge_entries([(x, source) for x in some], ready, meanwhile)
-                finally:
-                    turns.release()
         return verdicts
 
     def _size(self, posts: Sequence[Post]) -> int:
