@@ -2,9 +2,11 @@
 
 import re
 import tomllib
+from importlib.metadata import distribution
 
 import pytest
 import yaml
+from packaging.requirements import Requirement
 
 from jurystream.model.bundle import Bundle, shipped
 from jurystream.settings import Settings
@@ -41,3 +43,22 @@ def test_the_notice_names_every_bundle_and_goes_into_the_package_and_the_images(
     assert {f"!{file}" for file in project["license-files"]} <= {
         *(ROOT / ".dockerignore").read_text().split()
     }
+
+
+def test_the_notice_names_each_package_in_the_images_whose_licence_is_copyleft():
+    extras = re.findall(r"/source\[(.*)]", (ROOT / "triton_repo" / "Dockerfile").read_text())
+    wanted, seen, copyleft = [Requirement(f"jurystream[{','.join(extras)}]")], set(), set()
+    while wanted:
+        asked = wanted.pop()
+        package = distribution(asked.name)
+        for extra in {"", *asked.extras}:
+            if (package.name, extra) not in seen:
+                seen.add((package.name, extra))
+                needs = map(Requirement, package.requires or [])
+                wanted += [x for x in needs if not x.marker or x.marker.evaluate({"extra": extra})]
+        terms = [package.metadata.get(name, "")[:80] for name in ("License", "License-Expression")]
+        if re.search("GPL|MPL", str([*terms, *package.metadata.get_all("Classifier", [])])):
+            copyleft.add(package.name)
+    notice = (ROOT / "NOTICE").read_text()
+    assert "certifi" in copyleft
+    assert [name for name in copyleft if name not in notice] == []
