@@ -204,4 +204,5 @@ def test_the_benchmark_times_every_way_on_the_same_posts(served, kafka, voted, t
     assert [found["http"][key]["comments"] for key in timed] == [40] * 4
     assert 0 < found["http"]["flagged_posts"] < 40
     assert found["http"]["idle_api_cost"] < 1
+    assert found["http"]["idle_api_cores"] >= 0
     assert found["http"]["together"]["comments_per_pass"] > 1

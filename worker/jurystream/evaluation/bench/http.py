@@ -148,18 +148,25 @@ def _paused(processes: Sequence[psutil.Process]) -> Iterator[None]:
             process.resume()
 
 
+def _cpu_seconds(processes: Sequence[psutil.Process]) -> float:
+    return sum(sum(process.cpu_times()[:2]) for process in processes)
+
+
 def _idle_cost(flow: Pipeline, posts: Sequence[Item], api: Sequence[psutil.Process]) -> dict[str, float]:
     """The rounds take turns, so that a slow spell of the machine falls on both."""
-    alone, beside = [], []
+    alone, beside, cores = [], [], []
     for _ in range(ROUNDS):
         with _paused(api):
             alone.append(len(posts) / flow.run(posts).seconds)
+        before, started = _cpu_seconds(api), time.perf_counter()
         beside.append(len(posts) / flow.run(posts).seconds)
+        cores.append((_cpu_seconds(api) - before) / (time.perf_counter() - started))
     without, with_it = np.median([alone, beside], 1).tolist()
     return {
         "posts_per_second_without_api": without,
         "posts_per_second_beside_idle_api": with_it,
         "idle_api_cost": 1 - with_it / without,
+        "idle_api_cores": float(np.mean(cores)),  # far less noisy than a difference of two rates
     }
 
 
@@ -210,7 +217,10 @@ def in_words(found: dict[str, Any]) -> str:
         f"{found['posts_per_second_beside_idle_api']:.0f} beside an idle API "
         f"(a cost of {found['idle_api_cost']:.1%}), "
         f"{found['backlog']['posts_per_second']:.0f} beside comments",
+        f"an idle API uses {found['idle_api_cores']:.1%} of a core",
         f"{CALLERS} callers at once: {found['together']['comments_per_second']:.0f} comments/s, "
         f"{found['together']['comments_per_pass']:.1f} in a pass",
     ]
+    if not found["own_triton"]:
+        lines.append("the API shared the worker's Triton, which `bench` had not started")
     return "\n".join(f"  {line}" for line in lines)
