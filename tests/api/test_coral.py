@@ -1,15 +1,21 @@
+import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from types import SimpleNamespace
+from unittest.mock import AsyncMock
 
 import numpy as np
 import pytest
+from aiohttp.test_utils import make_mocked_request
+from pydantic import SecretStr
 
-from jurystream.api.coral import SoFar
+from jurystream.api.coral import SoFar, answer
 from jurystream.messages import MAX_RECORD_BYTES, MAX_TEXT
 from jurystream.moderation.policy import ALLOW, Policy
 from jurystream.moderation.reading import Reading
 from jurystream.servers.api import LocalApi
 from jurystream.settings import SettingsError
+from jurystream.settings.api import ApiSettings
 from tests.api.caller import (
     DOUBTFUL,
     FRENCH,
@@ -130,12 +136,6 @@ def test_a_wrong_certificate_is_named_before_anything_starts(hurried):
         LocalApi(hurried.settings.but(api_port=0, api_key_file=hurried.settings.api_cert_file), None)
 
 
-def test_while_the_larger_encoder_hangs_the_reader_allows_only_what_stays_below_its_gate(hurried):
-    with frozen(hurried.descendant("-base-")):
-        assert fallback(hurried.coral(SEXIST), withheld=True)
-        until(lambda: allows(hurried))
-
-
 def test_a_reading_that_passed_the_gate_is_never_allowed_on_the_readers_word(deciding):
     policy, so_far = Policy.of(deciding.manifest, ["sexism"]), SoFar()
     assert so_far.action() == "review"
@@ -144,6 +144,24 @@ def test_a_reading_that_passed_the_gate_is_never_allowed_on_the_readers_word(dec
     so_far([0], policy, reading := Reading({"sexism": chances}, np.array([1]), np.array([False])))
     assert (policy.asks(reading, 1).all(), policy.decide(reading).actions[0]) == (True, ALLOW)
     assert so_far.action() == "review"
+
+
+def test_a_comment_gets_a_third_of_the_time_to_reach_the_models_and_then_all_of_it(monkeypatch):
+    async def status(reaches_them):
+        async def attempt(*_, begun, **__):
+            if reaches_them:
+                begun()
+            await asyncio.sleep(1.5)
+
+        guard = AsyncMock(attempt=attempt)
+        guard.moderator.refereed.return_value = [SimpleNamespace(action="allow")]
+        intake = SimpleNamespace(body=AsyncMock(return_value=b""))
+        request = make_mocked_request("POST", "/coral", {"X-Coral-Signature": signature(b"", [SECRET])})
+        settings = ApiSettings(coral_secrets=[SecretStr(SECRET)], coral_deadline=3.6)
+        return (await answer(intake, guard, settings, request)).status
+
+    monkeypatch.setattr("jurystream.api.coral.count_verdicts", list)
+    assert [asyncio.run(status(reaches_them)) for reaches_them in (True, False)] == [204, 200]
 
 
 def test_more_comments_than_there_is_room_for_are_flagged_while_triton_hangs(hurried):
@@ -180,3 +198,10 @@ def test_coral_is_answered_while_the_apis_own_triton_dies_and_comes_back(hurried
     kill(hurried.descendant("bin/tritonserver"))
     assert fallback(hurried.coral(SEXIST))
     until(lambda: allows(hurried))
+
+
+def test_while_the_larger_encoder_hangs_the_reader_allows_only_what_stays_below_its_gate(hurried):
+    """It comes last: Triton may not outlive a model that was frozen in mid-request."""
+    with frozen(hurried.descendant("-base-")):
+        assert fallback(hurried.coral(SEXIST), withheld=True)
+        until(lambda: allows(hurried))

@@ -10,7 +10,7 @@ from contextlib import closing
 import pytest
 from pydantic import SecretStr
 
-from jurystream.api.aside import Aside
+from jurystream.api.aside import SHORT_TEXT, Aside
 from jurystream.api.guard import BULK_ROOM, COMMENT, GuardedModerator
 from jurystream.api.listening import bind
 from jurystream.api.refusal import RefusedError
@@ -141,6 +141,14 @@ def test_overload_is_refused_and_large_requests_leave_room_for_comments(served):
         return await asyncio.gather(*large, status(), status(), status()), await status()
 
     assert guarded(served.but(api_capacity=2), scene) == ([200, 429, 200, 200, 429], 200)
+
+
+def test_a_long_posts_pictures_and_quotations_are_not_looked_for_on_the_event_loop(served, monkeypatch):
+    monkeypatch.setattr("jurystream.pictures.finding._embedded", None)  # in this process only
+    monkeypatch.setattr("jurystream.model.text.quotes._quotations", None)
+    post = Post(id="0", text=f"> {SEXIST}\n\n{HARMLESS} <img src=a.png>".ljust(SHORT_TEXT + 1), lang="de")
+    [verdict] = guarded(served, lambda guard, _: guard.judge([post]))
+    assert (verdict.action, [picture.status for picture in verdict.pictures]) == ("review", ["not_fetched"])
 
 
 def test_a_hung_model_fails_the_requests_under_way_and_those_that_follow(served, germs):

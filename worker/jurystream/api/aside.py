@@ -1,6 +1,7 @@
 """Keep the event loop free. A thread would not: a regular expression holds the interpreter until it ends."""
 
 import asyncio
+import importlib
 import multiprocessing
 import os
 import signal
@@ -59,6 +60,7 @@ class Aside:
     def _new_pool(self) -> ProcessPoolExecutor:
         pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _stay_with_parent)
         pool.submit(_load_everything, self.languages)
+        pool.submit(_import_the_jobs)
         return pool
 
 
@@ -68,6 +70,11 @@ def _load_everything(languages: Sequence[str]) -> None:
     for lang in languages:
         ready = prepared_post(Post(id="0", text=EVERY_STEP, format="html"), lang, languages)
         model_input(ready.prepared.passages, lang)
+
+
+def _import_the_jobs() -> None:
+    """Or the first long comment would wait for it."""
+    importlib.import_module("jurystream.api.app")
 
 
 def _stay_with_parent() -> None:

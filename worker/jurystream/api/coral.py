@@ -94,7 +94,8 @@ async def answer(
             async with asyncio.timeout(deadline / 3) as waiting:
                 post = await guard.aside.parsed(_post_of, body, request.query.get("format", "html"))
                 hints, begun = request.query.getall("lang", []), partial(waiting.reschedule, None)
-                verdicts = await guard.attempt([post], hints=hints, meanwhile=so_far, begun=begun)
+                size = await guard.size([post])
+                verdicts = await guard.attempt([post], size, hints=hints, meanwhile=so_far, begun=begun)
         verdicts = await guard.moderator.refereed(verdicts, deadline=limit.when())
         count_verdicts(verdicts)
         return _opinion(verdicts[0].action)

@@ -18,6 +18,7 @@ from jurystream.moderation.moderator import Moderator
 from jurystream.moderation.verdicts import Observer, prepared_post
 from jurystream.pictures.shown import is_slow
 from jurystream.settings import Settings
+from jurystream.settings.judging import JudgingSettings
 
 COMMENT = 500  # characters. A longer post counts as several comments
 PICTURE = 64  # comments that a post with a picture to read counts as
@@ -53,13 +54,12 @@ class GuardedModerator:
         """An outage refuses it, and so does `timeout` if it is live. A referee gets the time that is left."""
         if self.outage:
             raise RefusedError(503, self.outage)
+        size = await self.size(posts)
         try:
-            async with asyncio.timeout(
-                None if bulk or self._size(posts) > MOST_LIVE else self.timeout
-            ) as deadline:
+            async with asyncio.timeout(None if bulk or size > MOST_LIVE else self.timeout) as deadline:
                 self._deadlines.add(deadline)
                 try:
-                    until, verdicts = deadline.when(), await self.attempt(posts, source, hints, bulk)
+                    until, verdicts = deadline.when(), await self.attempt(posts, size, source, hints, bulk)
                 finally:
                     self._deadlines.remove(deadline)
         except (TritonError, TimeoutError) as error:
@@ -67,9 +67,15 @@ class GuardedModerator:
             raise RefusedError(503, cause) from None
         return await self.moderator.refereed(verdicts, deadline=until) if refereed else verdicts
 
+    async def size(self, posts: Sequence[Post]) -> int:
+        """In comments. Looking for pictures takes as long as preparing a text does."""
+        settings = self.moderator.settings
+        return await self.aside(True, _size, posts, settings) if _long(posts) else _size(posts, settings)
+
     async def attempt(
         self,
         posts: Sequence[Post],
+        size: int,
         source: Source = "forum",
         hints: Sequence[str] | None = None,
         bulk: bool = False,
@@ -81,21 +87,17 @@ class GuardedModerator:
         lang = moderator.settings.default_lang[source]
         if hints is not None:
             moderator, lang = self.deciding, site_language(hints, lang, served)
-        size, verdicts = self._size(posts), []
+        verdicts: list[Verdict] = []
         live = size <= MOST_LIVE and not bulk
         turns = self._picture_turns if size > _comments(posts) else self._turns[live]
         most = MOST_LIVE * COMMENT if live else SHORT_TEXT
         with self._admitted(size, live):
             for some in in_chunks(posts, lambda: most, 64, lambda post: len(post.text)):
-                long = sum(len(post.text) for post in some) > SHORT_TEXT
-                ready = await self.aside(long, _prepared, some, lang, served)
+                ready = await self.aside(_long(some), _prepared, some, lang, served)
                 async with turns:
                     begun()
                     verdicts += await moderator.judge_entries([(x, source) for x in some], ready, meanwhile)
         return verdicts
-
-    def _size(self, posts: Sequence[Post]) -> int:
-        return _comments(posts) + PICTURE * sum(is_slow(post, self.moderator.settings) for post in posts)
 
     @contextmanager
     def _admitted(self, size: int, live: bool) -> Iterator[None]:
@@ -133,6 +135,14 @@ class GuardedModerator:
 
 def _comments(posts: Sequence[Post]) -> int:
     return sum(len(post.text) // COMMENT + 1 for post in posts)
+
+
+def _size(posts: Sequence[Post], settings: JudgingSettings) -> int:
+    return _comments(posts) + PICTURE * sum(is_slow(post, settings) for post in posts)
+
+
+def _long(posts: Sequence[Post]) -> bool:
+    return sum(len(post.text) for post in posts) > SHORT_TEXT
 
 
 def _prepared(posts: Sequence[Post], lang: str, served: Collection[str]) -> list[ReadPost]:

@@ -12,6 +12,7 @@ from jurystream.model.text import Passage, Prepared, model_input
 from jurystream.model.text.quotes import quoted_flags
 from jurystream.moderation.policy import DECIMALS, Decisions
 from jurystream.moderation.reading import KIND_HEADS, attributes_of
+from jurystream.pictures.finding import Reference
 from jurystream.pictures.shown import Shown
 from jurystream.schemes.scheme import VOTES
 from jurystream.systems.stages import Case, Stages
@@ -24,6 +25,8 @@ class ReadPost(NamedTuple):
     prepared: Prepared
     lang: str
     shown: Shown = Shown()
+    references: Sequence[Reference] = ()  # to its pictures
+    quotes: Sequence[bool] = ()  # for each passage of its text, if they have been looked up
 
     @property
     def passages(self) -> list[Passage]:
@@ -41,7 +44,7 @@ class ReadPost(NamedTuple):
 
     def quoted(self) -> list[bool]:
         """For each passage."""
-        return [*quoted_flags(self.post.text, self.prepared), *self.shown.quoted]
+        return [*(self.quotes or quoted_flags(self.post.text, self.prepared)), *self.shown.quoted]
 
     def evidence(self, passage: int) -> Evidence:
         if passage >= len(own := self.prepared.passages):

@@ -13,12 +13,14 @@ from jurystream.messages import Action, Distribution, Post, Source, Spread, Stat
 from jurystream.model.read_once import ReadOnce
 from jurystream.model.readout import Infer
 from jurystream.model.text import prepare
+from jurystream.model.text.quotes import quoted_flags
 from jurystream.moderation.deciding import Decision, ReadPost, by_post
 from jurystream.moderation.doubts import Doubt, Doubtful, parents_subject
 from jurystream.moderation.language import language_of
 from jurystream.moderation.policy import DECIMALS, Policy
 from jurystream.moderation.reading import Reading, read
 from jurystream.moderation.routing import Model, Route
+from jurystream.pictures.finding import references
 from jurystream.pictures.shown import Look, shown_by
 from jurystream.schemes import SCHEMES
 from jurystream.schemes.scheme import Answer
@@ -39,7 +41,10 @@ class Labelled(NamedTuple):
 def prepared_post(post: Post, default_lang: str, served: Collection[str]) -> ReadPost:
     """All that takes time before a model is asked."""
     prepared = prepare(post.text, post.format == "html")
-    return ReadPost(post, prepared, language_of(post.lang, prepared.passages, default_lang, served))
+    lang = language_of(post.lang, prepared.passages, default_lang, served)
+    return ReadPost(
+        post, prepared, lang, references=references(post), quotes=quoted_flags(post.text, prepared)
+    )
 
 
 async def judge(
@@ -59,7 +64,7 @@ async def judge(
     default_lang = settings.default_lang
     for index, (post, source) in enumerate(entries):
         each = ready[index] if ready else prepared_post(post, default_lang[source], routes)
-        if shown := await shown_by(post, settings, look):
+        if shown := await shown_by(each.references, settings, look):
             each = each._replace(shown=shown)
             if shown.passages:
                 each = each._replace(lang=language_of(post.lang, each.passages, each.lang, routes))

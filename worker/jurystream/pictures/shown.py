@@ -36,8 +36,8 @@ def is_slow(post: Post, settings: JudgingSettings) -> bool:
     return any(not each.is_address or allowed(each.value, settings.image_urls) for each in found)
 
 
-async def shown_by(post: Post, settings: JudgingSettings, look: Look) -> Shown | None:
-    if not settings.pictures or not (found := references(post)):
+async def shown_by(found: Sequence[Reference], settings: JudgingSettings, look: Look) -> Shown | None:
+    if not settings.pictures or not found:
         return None
     pictures, texts, passages, quoted, evidence = [], [], [], [], []
     for number, reference in enumerate(found):
