@@ -1,11 +1,13 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from jurystream.model import bundle as bundle_module
 from jurystream.model.bundle import BundleError
 from jurystream.systems import open_bundle, systems_of
+from tests.systems.scripted import judged
 
 
 def released(name, version=1):
@@ -77,6 +79,38 @@ def test_a_deciding_bundle_of_format_2_keeps_its_thresholds_and_runs_without_its
         "threat": {"review": 0.2, "hold": 0.88},
     }
     assert opened(manifest.model_dump()).manifest == manifest
+
+
+def test_a_deciding_bundle_of_format_2_holds_sexism_and_sexist_threats_and_reviews_reports(opened):
+    def says(sexism, threat=0.0, own=0.9):
+        return {"small": sexism, "base": sexism, "kinds": [threat, 0, 0], "stance": own}
+
+    script = {"fine": says(0.01, 0.9), "slur": says(0.999), "told": says(0.999, own=0.1)}
+    script |= {"threat": says(0.96, 0.95), "hint": says(0.4, 0.3)}
+    verdicts, calls = judged([opened(released("open", 2))], script, script)
+    assert [(verdict.action, verdict.reasons) for verdict in verdicts] == [
+        ("allow", []),
+        ("hold", ["sexism"]),
+        ("review", ["sexism"]),
+        ("hold", ["sexism", "threat"]),
+        ("review", ["threat"]),
+    ]
+    assert "fine" not in calls["base"]
+    assert all(verdict.attributes is None for verdict in verdicts)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize(("name", "source", "lang"), [("germs", "forum", "de"), ("exist", "tweets", "en")])
+def test_a_research_bundle_of_either_format_decides_under_every_system(opened, version, name, source, lang):
+    bundle = opened(released(name, version))
+    none, all_of_them = np.eye(len(bundle.stages["votes"].labels))[[0, -1]].tolist()
+    voting = [encoder.name for encoder in bundle.manifest.encoders if encoder.stages[0].name == "votes"]
+    script = {"fine": dict.fromkeys(voting, none), "bad": dict.fromkeys(voting, all_of_them)}
+    script["bad"]["intention"] = [0.8, 0.1, 0.1]
+    posts = [{"text": text, "lang": lang} for text in script]
+    for system in systems_of(bundle):
+        verdicts, _ = judged([bundle], script, posts, source, system=system)
+        assert [verdict.action for verdict in verdicts] == ["allow", "hold"]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
+import numpy as np
 import pytest
 
-from jurystream.settings import SettingsError
+from jurystream.settings import Settings, SettingsError
 from tests.systems.scripted import judged, scripted
 
 
@@ -82,6 +83,11 @@ def test_a_new_question_takes_a_head_and_is_acted_on_when_asked_for():
     assert judged([bundle], script, script, act_on="spam", review_from="spam=0.6")[0][0].action == "allow"
 
 
+def test_a_plain_threshold_is_refused_where_sexism_is_not_acted_on():
+    with pytest.raises(SettingsError, match=r"as in spam=0\.7"):
+        judged([scripted("binary", further=["spam"])], {}, [], act_on="spam", review_from=0.5)
+
+
 def test_the_action_for_a_language_that_no_bundle_reads_can_be_set():
     [verdict], _ = judged("binary", {}, [{"text": "Hej", "lang": "sv"}], unread_action="hold")
     assert (verdict.status, verdict.action, verdict.score) == ("unsupported_language", "hold", None)
@@ -92,6 +98,39 @@ def test_no_text_goes_through_an_encoder_twice():
     bundle = scripted("binary", later=["second"], gates={"unsure": {"second": {"above": 0.1}}})
     _, calls = judged([bundle], script, [" ".join(script), *script, *script, "> " + " ".join(script)])
     assert sorted(calls["votes"]) == sorted(calls["second"]) == sorted([*script, "\n".join(script)])
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_in_any_company_no_text_is_read_twice_and_no_held_sentence_is_allowed(seed):
+    rng, sentences = np.random.default_rng(seed), [f"This is sentence number {x}x." for x in "abcdefgh"]
+    script = {
+        text: dict(zip(("votes", "second"), rng.random(2) ** power, strict=True))
+        for each in sentences
+        for text, power in ((each, 2), (f"{each} in company", 6))
+    }
+    script[sentences[0]] = {"votes": 0.9, "second": 0.9}
+    unsure = {"second": {"above": rng.random() / 4, "weight": rng.random()}}
+    bundle = scripted("binary", later=unsure, gates={"unsure": unsure})
+    lines = [rng.choice(sentences, rng.integers(1, 6)).tolist() for _ in range(40)]
+    posts = ["\n".join(rng.choice(["", "", "> "]) + line for line in each) for each in lines]
+    verdicts, calls = judged([bundle], script, [*sentences, *posts])
+    assert all(len(texts) == len(set(texts)) for texts in calls.values())
+    held = {text for text, verdict in zip(sentences, verdicts, strict=False) if verdict.action == "hold"}
+    assert sentences[0] in held
+    for each, post, verdict in zip(lines, posts, verdicts[len(sentences) :], strict=True):
+        assert verdict.action != "allow" or held.isdisjoint(each)
+        assert verdict == judged([bundle], script, [post])[0][0]
+
+
+def test_the_default_questions_suit_a_research_bundle_in_either_order():
+    script = {"a": {"votes": [0, 0, 0, 0, 1]}}
+    assert judged("germs", script, script, act_on="threat,sexism")[0][0].reasons == ["sexism"]
+
+
+def test_one_question_can_be_tried_while_others_have_thresholds():
+    settings = Settings(act_on="sexism,spam", review_from="0.3,spam=0.6", hold_from="sexism=0.9")
+    spam = settings.acting_only_on("spam")
+    assert (spam.act_on, spam.review_from, spam.hold_from) == (["spam"], {"spam": 0.6}, {})
 
 
 def test_the_deciding_bundle_gives_the_action_and_the_research_bundle_the_labels():

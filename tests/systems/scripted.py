@@ -37,7 +37,7 @@ def judged(bundles, script, posts, source="forum", **settings):
 
     `script` maps a passage to {encoder: probabilities, or the chance of yes}. A passage that reads otherwise
     in company has a second entry, under "passage in company". With several bundles, the inner keys are
-    "bundle.encoder".
+    "bundle.encoder". An encoder's further stages go by their own names.
     """
     bundles, calls = [scripted(bundles)] if isinstance(bundles, str) else bundles, {}
     encoders = {model: (b.manifest.name, encoder) for b in bundles for model, encoder in b.models.items()}
@@ -45,7 +45,8 @@ def judged(bundles, script, posts, source="forum", **settings):
     def logits(name, stage, text):
         given = script[text].get(name, [1 / len(stage.labels)] * len(stage.labels))
         chances = np.clip(given if isinstance(given, list) else [1 - given, given], 1e-9, 1 - 1e-9)
-        return np.log(chances / (1 - chances) if stage.multi_label else chances)
+        odds = chances / (1 - chances) if stage.multi_label else chances
+        return np.tile(np.log(odds), 1 + len(stage.annotators))
 
     async def infer(model, texts):
         bundle, encoder = encoders[model]
@@ -56,7 +57,8 @@ def judged(bundles, script, posts, source="forum", **settings):
             for text in texts
             for line in text.split("\n")
         )
-        rows = np.array([logits(name, encoder.stages[0], passage) for passage in passages])
+        stages = [(stage.name if at else name, stage) for at, stage in enumerate(encoder.stages)]
+        rows = np.array([np.concatenate([logits(*each, passage) for each in stages]) for passage in passages])
         return Readout(rows, np.zeros((len(rows), 1)))
 
     async def look(picture):

@@ -60,10 +60,11 @@ def in_chunks(
 
 def slices_of(text: str, pooling: Pooling) -> list[str]:
     """The runs of passages that an encoder is given together."""
-    if len(text) <= pooling.slice and not pooling.alone:
+    if pooling.alone:
+        return text.split("\n")
+    if len(text) <= pooling.slice:
         return [text]
-    chunks = in_chunks(text.split("\n"), lambda: pooling.slice, 1 if pooling.alone else len(text))
-    return ["\n".join(lines) for lines in chunks]
+    return ["\n".join(lines) for lines in in_chunks(text.split("\n"), lambda: pooling.slice, len(text))]
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:

@@ -93,12 +93,12 @@ class Policy:
             if self.gated:
                 wanted &= self._passes(gate, chances, reading)
                 wanted[IN_CONTEXT] = reading.each(reading.most(wanted.any(0)))
-            for head, before in chances.items():
-                heard = wanted & ~np.isnan(later := reading.chances[head][step])
-                chances[head] = np.where(heard, before + gate.weight * (later - before), before).round(
-                    DECIMALS
-                )
-                asked[name] = asked.get(name, False) | reading.most(heard[IN_CONTEXT])
+            answered = np.zeros_like(wanted)
+            for head, before in chances.items() if wanted.any() else ():
+                answered |= (heard := wanted & ~np.isnan(later := reading.chances[head][step]))
+                blended = before + gate.weight * (later - before)
+                chances[head] = np.where(heard, blended.round(DECIMALS), before)
+            asked[name] = reading.most(answered[IN_CONTEXT])
         return chances, wanted, asked
 
     def _passes(self, gate: Unsure, chances: Arrays, reading: Reading) -> np.ndarray:

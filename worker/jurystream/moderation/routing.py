@@ -65,6 +65,11 @@ def plan_routes(settings: JudgingSettings, bundles: Sequence[Bundle]) -> dict[st
             f"a threshold is set for {min(unknown)}, but no bundle is for that language, "
             "and ACT_ON has no such question"
         )
+    if SEXISM not in settings.act_on and "*" in {*settings.review_from, *settings.hold_from}:
+        raise SettingsError(
+            "a plain threshold is for sexism, which is not in ACT_ON: "
+            f"name its question, as in {settings.act_on[0]}=0.7"
+        )
     if unused := set(settings.system) - {route.labelling.system for route in routes.values()} - {DEFAULT}:
         offer = "; ".join(f"{b.manifest.name} runs {', '.join(systems_of(b))}" for b in bundles)
         raise SettingsError(f"no bundle is left to run the system {min(unused)}: {offer}")
@@ -73,8 +78,8 @@ def plan_routes(settings: JudgingSettings, bundles: Sequence[Bundle]) -> dict[st
 
 def _acted_on(settings: JudgingSettings, bundle: Bundle) -> list[str]:
     """A bundle may lack a question of the default, since a research bundle knows only sexism."""
-    has = questions_of(bundle)
-    wanted = [name for name in dict.fromkeys(settings.act_on) if name in has or settings.act_on != USUALLY]
+    has, usual = questions_of(bundle), set(settings.act_on) == set(USUALLY)
+    wanted = [name for name in dict.fromkeys(settings.act_on) if name in has or not usual]
     if lacking := [name for name in wanted if name not in has]:
         raise SettingsError(
             f"act_on names {lacking[0]}, but {bundle.manifest.name} has only {', '.join(has)}"

@@ -79,6 +79,15 @@ class JudgingSettings(PictureSettings, RefereeSettings):
     def default_lang(self) -> dict[Source, str]:
         return {"forum": self.forum_lang, "tweets": self.tweets_lang, "memes": self.memes_lang}
 
+    def acting_only_on(self, question: str) -> Self:
+        """Without the other questions' thresholds."""
+        others = {*self.act_on, *["*"] * (question != SEXISM)} - {question}
+        review, hold = (
+            {key: x for key, x in given.items() if key not in others}
+            for given in (self.review_from, self.hold_from)
+        )
+        return self.but(act_on=[question], review_from=review, hold_from=hold)
+
     def with_local_triton(self, address: str) -> Self:
         return self.but(triton=address, triton_tls=False, triton_ca_file=None)
 

@@ -51,7 +51,7 @@ def run(args: Namespace, settings: Settings) -> None:
     if args.question != SEXISM and not scheme.decides:
         raise JurystreamError(f"the votes of {args.file} are on sexism: leave out --question")
     if args.question not in settings.act_on or args.question != SEXISM:
-        settings = settings.but(act_on=[args.question])
+        settings = settings.acting_only_on(args.question)
     settings, rival = _fitting(settings, items), None
     if args.against_bundle or args.against_system:
         named = {
