@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import psutil
 import pytest
+import requests
 
 from jurystream.datasets.read import Reading, load_items
 from jurystream.errors import JurystreamError
@@ -162,9 +163,11 @@ def test_the_local_stack_keeps_its_topics_restarts_what_died_and_leaves_no_proce
     new = shutil.copytree(germs.path, tmp_path / "new")  # as in a rollout, Triton serves two for one job
     (new / "manifest.json").write_text(germs.manifest.model_copy(update={"name": "new"}).model_dump_json())
     settings = plain.but(data_dir=tmp_path, bundle=[str(germs.path), str(new)], api_port=free_port())
+    settings = settings.but(console_port=free_port(), audit_share=1)
     api = LocalApi(settings, None)  # to ask the one that `up` starts
     cli(settings, "send", "-", stdin='{"id": "before", "text": "the bus"}')
-    with subprocess.Popen(command("up"), env=settings.environment(), stdout=subprocess.PIPE, text=True) as up:
+    start = command("up", "--console")
+    with subprocess.Popen(start, env=settings.environment(), stdout=subprocess.PIPE, text=True) as up:
         try:
             assert up.stdout.readline() == "jurystream is ready\n"
             assert api.ready()
@@ -175,7 +178,8 @@ def test_the_local_stack_keeps_its_topics_restarts_what_died_and_leaves_no_proce
             assert addresses <= {"127.0.0.1", "::ffff:127.0.0.1"}
             tritons = [child for child in children if child.cmdline()[0].endswith("tritonserver")]
             models = {triton.nice() > psutil.Process().nice(): len(triton.children()) for triton in tritons}
-            assert models == {True: 2 * len(germs.models), False: len(germs.models)}  # the API's goes first
+            own = len(germs.models) + 1  # one reads pictures
+            assert models == {True: own + len(germs.models), False: own}  # the API's goes first
             for child in children:
                 if "stub" in child.cmdline()[0] or child.cmdline()[-1] == "worker":
                     kill(child)
@@ -186,6 +190,9 @@ def test_the_local_stack_keeps_its_topics_restarts_what_died_and_leaves_no_proce
             assert {label["id"] for label in labels} == {"before", "after"}
             assert {label["action_model"].partition("@")[0] for label in labels} == {germs.manifest.name}
             until(api.ready)
+            with requests.Session() as moderator:
+                moderator.trust_env = False
+                until(lambda: "the bus" in moderator.get(f"http://127.0.0.1:{settings.console_port}").text)
             children = psutil.Process(up.pid).children(recursive=True)
         finally:
             up.kill()  # not even this may leave its servers behind
