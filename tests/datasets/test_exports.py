@@ -177,12 +177,61 @@ def test_telegrams_chats_keep_their_messages_apart(read, monkeypatch, at_once):
 
 def test_the_user_names_the_list_where_there_are_several(read):
     file = {"Data": {"posts": [{"text": "a"}], "comments": [{"text": "b", "replies": [{"text": "c"}]}]}}
-    with pytest.raises(FileError, match=r"under data.comments and data.posts: .* --list"):
+    with pytest.raises(FileError, match=r"comments and data.comments.replies and data.posts: .* --list"):
         read("a.json", file)
     items = read("a.json", file, "--list data.Comments --list data.comments.replies")
     assert [item.post.text for item in items] == ["b", "c"]
     with pytest.raises(FileError, match=r"no list of objects under data\.coments"):
         read("a.json", file, "--list data.coments")
+
+
+THREAD = {"text": "a", "tags": [{"text": "x"}], "replies": [{"text": "b", "replies": [{"text": "c"}]}]}
+
+
+@pytest.mark.parametrize("at_once", [60, json_rows.AT_ONCE])
+def test_replies_inside_a_wrapped_list_are_not_passed_over(read, monkeypatch, at_once):
+    monkeypatch.setattr(json_rows, "AT_ONCE", at_once)
+    with pytest.raises(FileError, match=r"under posts and posts\.replies"):
+        read("a.json", {"posts": [THREAD]})
+    items = read("a.json", {"posts": [THREAD]}, "--list posts --list posts.replies")
+    assert sorted(item.post.text for item in items) == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize("file", [[THREAD, {"text": "d"}], json.dumps(THREAD) + '\n{"text": "d"}'])
+def test_replies_inside_rows_are_counted_or_read(read, capsys, file):
+    assert [item.post.text for item in read("a.json", file)] == ["a", "d"]
+    assert "--list . --list replies): 2" in capsys.readouterr().err
+    assert [item.post.text for item in read("a.json", file, "--list . --list replies")] == list("abcd")
+    assert not capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "file",
+    [
+        {"message": "ok", "data": {"comments": [{"text": "a"}]}},
+        {"message": "ok", "reviews": [{"text": "a"}]},
+        {"id": 1, "message": "An article", "comments": {"data": [{"message": "a"}]}},
+    ],
+)
+def test_an_envelope_is_not_taken_for_the_only_post(read, file):
+    with pytest.raises(FileError, match=r"texts under message and .* --list"):
+        read("a.json", file)
+
+
+def test_only_replies_need_the_column_of_the_parents_id(read):
+    file = [{"id": 1, "text": "a"}, {"id": 2, "text": "b", "re": {"id": 1}}]
+    assert [item.post.parent for item in read("a.json", file, "--parent-id-column re.id")] == [None, "a"]
+    with pytest.raises(FileError, match="no row has a column named typo"):
+        read("a.json", file, "--parent-id-column typo")
+
+
+def test_a_table_with_no_suffix_is_not_one_post_a_line(pipe):
+    table = b'"Author","Date","Content"\nu,1,"a\nb"\nv,2,c\n'
+    assert [item.post.text for item in pipe(table)] == ["a\nb", "c"]
+    with pytest.raises(FileError, match="--text-column"):
+        pipe(table.replace(b"Content", b"Beitrag"))
+    assert len(pipe(b"Yes, a comment\nNo, a post\nWell, then\n")) == 3
+    assert len(pipe(b"yes,right\nno\nwell,then\n")) == 3
 
 
 def test_a_posts_own_lists_are_not_taken_for_posts(read):
@@ -264,6 +313,10 @@ def test_mysqls_escapes(read):
         ("a", "- id: 1\n  text: a\n", "YAML"),
         ("a.yml.gz", gzip.compress(b"a: b", mtime=0), "YAML"),
         ("a", "window.YTD.tweets.part0 = [\n", "JavaScript"),
+        ("a", "{'id': 1, 'text': 'a'}\n", "Python's own notation"),
+        ("a", '["a", "b"]', "not a JSON object"),
+        ("a", "<!-- An export -->\n<comments/>", "XML with the root <comments>"),
+        ("a.jsonl", '{"text": "a"}\n{"text": "b", "x": ' + "[" * 1400 + "]" * 1400 + "}", "too deeply"),
         ("a.xlsx", b"PK\x03\x04\xff", "a spreadsheet"),
         ("a.csv", b"PK\x03\x04\xff", "an archive"),
     ],

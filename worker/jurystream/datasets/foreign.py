@@ -22,6 +22,7 @@ FORMATS = {
     "YAML": (".yaml .yml", rb"%YAML|(---\s+)?(\w+:\s+)?- \w+: [^\n]*\n +\w+: "),
     "TOML": (".toml", rb"\[\[\w+\]\]\s+\w+ = "),
     "a mailbox": (".mbox .eml", rb"From \S+ +\w{3} \w{3} +\d+ \d\d:"),
+    "Python's own notation": ("", rb"\[?\{'\w+': "),
     "JavaScript": (".js", rb"window\.[\w.]+ = "),
 }
 

@@ -12,7 +12,8 @@ from jurystream.messages import MAX_META_DEPTH
 
 AT_ONCE = 1_000_000  # characters; a longer list or object is read entry by entry
 LISTS_SHOWN = 8
-USUAL_LISTS = {"comments", "messages", "posts", "replies", "items", "data", "results"}
+REPLIES = {"comments", "replies", "children"}  # a post's other lists, such as its hashtags, hold no posts
+USUAL_LISTS = {*REPLIES, "messages", "posts", "items", "data", "results"}
 
 
 class Entry(NamedTuple):
@@ -30,19 +31,25 @@ def json_rows(cursor: Cursor, layout: Layout) -> Iterator[Row]:
         raise cursor.fault("the JSON is nested too deeply") from None
 
 
+def replies_within(row: dict[str, Any], layout: Layout) -> int:
+    """How many posts a row holds besides its own."""
+    entries = _entries_in(row, layout, "", None, listed=False, in_post=True)
+    return sum(bool(layout.texts_in(entry.fields)) for entry in entries)
+
+
 def _named(cursor: Cursor, layout: Layout) -> Iterator[Row]:
-    wanted, found = set(map(column_name, layout.lists)), set()
+    wanted, found = {column_name(path).removeprefix(".") for path in layout.lists}, set()
 
     def entries() -> Iterator[Entry]:
         while cursor.peek():
-            for entry in _Search(cursor, layout).entries():
+            for entry in _Search(cursor, layout).entries(listed="" in wanted):
                 if entry.path in wanted:
                     found.add(entry.path)
                     yield entry
 
     yield from _listed(entries(), layout)
     if missing := wanted - found:
-        raise FileError(f"no list of objects under {min(missing)}")
+        raise FileError(f"no list of objects under {min(missing) or '.'}")
 
 
 def _unnamed(cursor: Cursor, layout: Layout) -> Iterator[Row]:
@@ -66,14 +73,16 @@ def _first_object(cursor: Cursor, layout: Layout) -> Iterator[Row]:
             lists.add(entry.path)
     rows = list(_rows_of(where, search.rest, layout))
     own = next((name for _, row in rows for name in layout.texts_in(row)), None)
-    if own:  # a post's own lists, such as its hashtags, are no posts
-        lists &= set() if layout.text_column else USUAL_LISTS
+    if own and (layout.text_column or len(rows) > 1):
+        lists = set()
+    elif own and (own == "text" or "id" in rows[0][1]):  # else it may be an API's "message": "ok"
+        lists = {path for path in lists if USUAL_LISTS.intersection(path.split("."))}
     if not lists or cursor.peek():
         yield from rows
     elif own or len(lists) > 1:
         raise FileError(
             f"there are texts under {' and '.join(filter(None, [own, *sorted(lists)]))}: "
-            f"name the list of posts with --list{', or the one post with --text-column' if own else ''}"
+            f"name each list of posts with --list{', or the one post with --text-column' if own else ''}"
         )
     else:
         yield from _listed((entry for entry in entries if entry.path in lists), layout)
@@ -113,8 +122,8 @@ class _Search:
         self._held = 0
         self.rest: Any = None
 
-    def entries(self) -> Iterator[Entry]:
-        self.rest = yield from self._read("", None, False, 0)
+    def entries(self, listed: bool = False) -> Iterator[Entry]:
+        self.rest = yield from self._read("", None, listed, 0)
 
     def _read(self, path: str, within: Any, listed: bool, depth: int) -> Generator[Entry, None, Any]:
         cursor = self._cursor
@@ -126,8 +135,9 @@ class _Search:
             self._held += cursor.passed - start + len(path)
             if self._held > MAX_HELD:
                 raise cursor.fault(f"past {MAX_HELD} characters, posts must be in a list or JSON Lines")
-            yield from self._inside(value, path, within, listed)
+            yield from _entries_in(value, self._layout, path, within, listed, in_post=False)
         elif sign == "[":
+            value = []
             for _ in cursor.entries():
                 held = self._held
                 yield from self._read(path, within, True, depth + 1)
@@ -136,26 +146,33 @@ class _Search:
             value = {}
             for key in cursor.keys():  # noqa: SIM118 - no dict
                 owner = value.get("id") if listed else within
-                value[key] = yield from self._read(_below(path, key), owner, False, depth + 1)
+                value[key] = yield from self._read(_below(path, key, listed), owner, False, depth + 1)
             if listed:
                 yield Entry(path, within, _fields(value))
         return value
 
-    def _inside(self, value: Any, path: str, within: Any, listed: bool) -> Iterator[Entry]:
-        if isinstance(value, list):
-            for each in value:
-                yield from self._inside(each, path, within, True)
-        elif isinstance(value, dict):
-            if listed:
-                yield Entry(path, within, fields := _fields(value))
-                if not self._layout.lists and self._layout.texts_in(fields):
-                    return
-            for key, each in value.items():
-                if isinstance(each, dict | list):
-                    yield from self._inside(
-                        each, _below(path, key), value.get("id") if listed else within, False
-                    )
+
+def _entries_in(
+    value: Any, layout: Layout, path: str, within: Any, listed: bool, in_post: bool
+) -> Iterator[Entry]:
+    """Unless lists are named, only replies are looked for inside a post."""
+    if isinstance(value, list):
+        for each in value:
+            yield from _entries_in(each, layout, path, within, True, in_post)
+    elif isinstance(value, dict):
+        if listed and not in_post:
+            yield Entry(path, within, fields := _fields(value))
+            in_post = not layout.lists and bool(layout.texts_in(fields))
+        owner = value.get("id") if listed else within
+        for key, each in value.items():
+            if each and isinstance(each, dict | list):
+                passed_over = in_post and column_name(key) not in REPLIES
+                yield from _entries_in(each, layout, _below(path, key, listed), owner, False, passed_over)
 
 
-def _below(path: str, key: str) -> str:
-    return f"{path}.{column_name(key)}" if path else column_name(key)
+def _below(path: str, key: str, listed: bool) -> str:
+    """Replies to replies have the path of the replies, so one name stands for a thread of any depth."""
+    step = column_name(key)
+    if listed and step == path.rpartition(".")[2]:
+        return path
+    return f"{path}.{step}" if path else step

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import cache
+from itertools import islice
 from typing import Any
 
 from jurystream.datasets.layout import Layout, at_path, column_name
@@ -20,9 +21,10 @@ VOTE_COLUMNS = ("votes", "vote", "labels", "label", "sexist")
 WORD = r"""[^\s,;|'"\[\]]"""
 ANSWERS = dict.fromkeys(["1", "yes", "y", "true", "ja", "wahr", "sí", "si", "verdadero", "sexist"], YES)
 ANSWERS |= dict.fromkeys(["0", "no", "n", "false", "nein", "falsch", "falso", "not sexist"], NO)
-NO_TEXT = "rows with no text"
 ABSTAINS = ""
 ANSWERS |= dict.fromkeys(["nan", "n/a", "#n/a", "na", "<na>", "null", "-", "pending"], ABSTAINS)
+NO_TEXT = "rows with no text"
+COLUMNS_SHOWN = 40
 COUNT = re.compile(r"[-+]?\d+(\.\d+)? ?[km]?")
 ID_LIKE = re.compile(r"root|(?=\D*\d)[\w.:/-]+|[\w.-]{20,}", re.ASCII)
 
@@ -74,7 +76,7 @@ def text_of(row: dict[str, Any], layout: Layout) -> Any:
     if not present or (len(present) > 1 and "text" not in present):
         nested = not present and any(isinstance(value, list) for value in row.values())
         raise FileError(
-            f"which of {', '.join(row)} holds the text? Name it with --text-column"
+            f"which of {_columns(row)} holds the text? Name it with --text-column"
             + (", or name a list of posts with --list" if nested else "")
         )
     text = _cell(row, present[0])
@@ -100,16 +102,19 @@ def counts_likes(rows: Iterable[dict[str, Any]], layout: Layout) -> bool:
 
 def _parent(row: dict[str, Any], layout: Layout, own: Any, find_text: Callable[[str], str | None]) -> Any:
     """Exports give an id under `parent`, where a post gives a text."""
-    given, key = (
-        _typed("id", row.get("parent")),
-        _typed("id", _cell(row, layout.parent_id_column, "parent_id")),
-    )
+    column = column_name(layout.parent_id_column or "parent_id")
+    given = _typed("id", row.get("parent"))
+    key = _typed("id", at_path(row, column) if "." in column and column not in row else row.get(column))
     text = row["parent"] if isinstance(given, str) and not ID_LIKE.fullmatch(given[:256]) else None
     if text and len(text.split(maxsplit=1)) > 1:
         return text
     key = given if key is None else key
     found = find_text(key) if isinstance(key, str) and key != own else None
     return text if found is None else found[:MAX_TEXT]
+
+
+def _columns(row: dict[str, Any]) -> str:
+    return ", ".join(islice(row, COLUMNS_SHOWN)) + ", …" * (len(row) > COLUMNS_SHOWN)
 
 
 def _is_nan(value: Any) -> bool:
@@ -122,7 +127,7 @@ def _cell(row: dict[str, Any], named: str | None, *usual: str) -> Any:
     if (name := column_name(named)) in row:
         return row[name]
     if not isinstance(row.get(name.partition(".")[0], 0), dict | list | None):
-        raise FileError(f"no column named {named}; there are {', '.join(row)}")
+        raise FileError(f"no column named {named}; there are {_columns(row)}")
     return at_path(row, name)
 
 

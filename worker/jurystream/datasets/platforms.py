@@ -25,7 +25,7 @@ def usual(row: dict[str, Any]) -> dict[str, Any]:
         renamed = {"likes" if name == "votes" else name: value for name, value in row.items()}
         return {"id": row["cid"], "parent_id": thread if dot else None} | renamed
     if row.keys() >= {"parent", "like_count", "author", "timestamp"}:  # yt-dlp
-        return {"parent_id": row["parent"]} | row | {"parent": None}
+        return {"parent_id": None if row["parent"] == "root" else row["parent"]} | row | {"parent": None}
     return row
 
 

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from jurystream.datasets import decisions, model_labelled, own
 from jurystream.datasets.disk_list import DiskList
-from jurystream.datasets.layout import Layout
+from jurystream.datasets.json_rows import replies_within
+from jurystream.datasets.layout import Layout, column_name
 from jurystream.datasets.parents import FileParents, PipeParents
 from jurystream.datasets.rows import name_of, read_rows
 from jurystream.errors import FileError
@@ -18,6 +19,8 @@ from jurystream.messages import MalformedPostError, Source
 from jurystream.schemes import SCHEMES
 from jurystream.schemes.binary import add_votes
 from jurystream.schemes.item import Item
+
+NESTED = "replies inside other posts (name their list too, as in --list . --list replies)"
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,8 @@ def _at(where: str) -> Iterator[None]:
         yield
     except (FileError, MalformedPostError) as error:
         raise FileError(f"{where}: {error}") from None
+    except RecursionError:
+        raise FileError(f"{where}: the JSON is nested too deeply") from None
     except KeyError as error:
         raise FileError(f"{where}: the field {error} is missing") from None
     except (TypeError, ValueError, AttributeError):
@@ -49,13 +54,19 @@ def stream_items(
     rereadable = str(path) != "-" and path.is_file()
     parents = FileParents(_texts(path, layout)) if rereadable else PipeParents()
     likes = None if with_votes and rereadable and not layout.votes_column else False  # None: not yet known
+    # JSON may give a parent's id only in replies, so only the file's end shows that its name is wrong.
+    unseen = layout.parent_id_column and column_name(layout.parent_id_column)
     number = 0
     for number, (where, row) in enumerate(read_rows(path, layout), 1):
         if likes is None and "votes" in row:
             likes = own.counts_likes((row for _, row in read_rows(path, layout)), layout)
         if likes and row.pop("votes", None) is not None:
             left_out["cells of `votes`, which seems to count likes"] += 1
+        if unseen and (unseen in row or unseen.partition(".")[0] in row):
+            unseen = None
         with _at(where):
+            if not layout.lists:
+                left_out[NESTED] += replies_within(row, layout)
             found = next(filter(None, (scheme.read_row(row) for scheme in SCHEMES.values())), None)
             if with_votes and decisions.is_decision(row):
                 found = decisions.item(row, reading.layout.question)
@@ -71,6 +82,8 @@ def stream_items(
         yield found
     if 0 < number == left_out[own.NO_TEXT]:
         raise FileError(f"{name_of(path)}: none of its {number} rows has a text: name it with --text-column")
+    if number and unseen:
+        raise FileError(f"{name_of(path)}: no row has a column named {layout.parent_id_column}")
     if +left_out and not quiet:
         counts = "; ".join(f"{what}: {count}" for what, count in (+left_out).items())
         print(printable(f"{name_of(path)}: left out {counts}"), file=sys.stderr)

@@ -15,7 +15,7 @@ from jurystream.datasets.foreign import refuse_foreign
 from jurystream.datasets.json_cursor import Cursor
 from jurystream.datasets.json_rows import json_rows
 from jurystream.datasets.layout import CHUNK, MAX_HELD, FileType, Layout, Row
-from jurystream.datasets.tables import find_header, table_rows
+from jurystream.datasets.tables import find_header, is_plainly_a_table, table_rows
 from jurystream.errors import FileError
 
 SUFFIXES: dict[str, FileType] = {
@@ -24,10 +24,10 @@ SUFFIXES: dict[str, FileType] = {
     **dict.fromkeys([".xml", ".wxr"], "xml"),
 }
 HEADER_WITHIN = 30
-JSON_START = re.compile(r'\s*(\{\s*"|\[\s*\{|[\[{]\s*$)')
+JSON_START = re.compile(r'\s*(\{\s*"|\[\s*\{|\[\s*"[^"]*",\s*"|[\[{]\s*$)')
 # A declaration, or a root that holds only elements. A post may start with HTML's tags.
 XML_START = re.compile(
-    r"\s*<(\?xml|!DOCTYPE|(rss|disqus)\b"
+    r"\s*<(\?xml|!DOCTYPE|!--[^>]*>\s*$|(rss|disqus)\b"
     r"|(?!(p|div|span|a|b|i|u|s|em|strong|br|img|blockquote|quote|ul|ol|pre|code|h\d)\b)[a-z][^<>]*>\s*(<\w|$))",
     re.IGNORECASE,
 )
@@ -96,7 +96,7 @@ def _line_rows(lines: Iterator[str], blank: int, kind: FileType | None, layout: 
     head: list[str] = []
     if kind != "text":
         head += itertools.islice(lines, HEADER_WITHIN + 1)
-        table = bool(kind or layout.text_column)
+        table = bool(kind or layout.text_column) or is_plainly_a_table(head)
         if header := find_header(head, table, layout):
             skipped, separator = header
             return table_rows(itertools.chain(head[skipped:], lines), separator, blank + skipped, layout)

@@ -4,6 +4,7 @@ import csv
 import itertools
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from jurystream.datasets.layout import Layout, Row, column_name
 from jurystream.errors import FileError
@@ -11,9 +12,21 @@ from jurystream.messages import MAX_RECORD_BYTES
 
 OTHER_COLUMNS = {"id", "lang", "language", "label", "votes"}
 SWALLOWED_ROW = re.compile(r"\n[^\s][^\t\n]*\t")
+NAME = r'"?[^\W\d][\w .-]{0,40}"?'
+HEADER = re.compile(rf"{NAME}([,;|]){NAME}(\1{NAME})*\s*")
 NULL = "\0"
 ESCAPES = {"n": "\\\n", "r": "\\\r", "t": "\\\t", "0": " ", "N": NULL}
 ESCAPES_HINT = 'If it writes \\" for a quotation mark, as MySQL does, use --backslash-escapes'
+
+
+def is_plainly_a_table(head: list[str]) -> bool:
+    """Names with no space after their separators, as prose would have, and rows as wide below them."""
+    if not (header := HEADER.fullmatch(head[0][:100_000])):
+        return False
+    widths: list[int] = []
+    with suppress(csv.Error):
+        widths += map(len, itertools.islice(filter(None, csv.reader(head, delimiter=header[1])), 5))
+    return len(widths) > 2 and len(set(widths)) == 1
 
 
 def find_header(head: list[str], table: bool, layout: Layout) -> tuple[int, str] | None:

@@ -97,7 +97,7 @@ class _Comments:
             if name not in EXPORTS:
                 raise FileError(
                     f"this is XML with the root <{name[:40]}>, and only WordPress's and Disqus's is read: "
-                    "convert it to CSV or JSON"
+                    "convert it to CSV or JSON. If each line is a post, use --file-type text"
                 )
             self._export = EXPORTS[name]
         if len(self._path) > MAX_META_DEPTH:
