@@ -15,6 +15,7 @@ from jurystream.cli.main import _parser, _reading
 from jurystream.datasets import json_cursor, json_rows, parents, rows
 from jurystream.datasets.read import load_items, stream_items
 from jurystream.errors import FileError
+from jurystream.model.text import prepare
 
 EXPORTS = Path(__file__).parent / "exports"
 TEXTS = [
@@ -63,6 +64,11 @@ def posts(items):
     return [(item.post.id, item.post.text, item.post.parent) for item in items]
 
 
+def passages(text, html=False):
+    """What a model is given."""
+    return [(passage.text, passage.quoted) for passage in prepare(text, html).passages]
+
+
 def wordpress(*comments):
     names = ["id", "content", "parent", "approved"]
     body = "".join(
@@ -95,6 +101,7 @@ def test_each_export_gives_its_twelve_comments(pipe, name, first_id, line):
     assert [item.post.text for item in items] == [
         "<p>" + text.replace("\n", "<br>") + "</p>" if html else text for text in TEXTS
     ]
+    assert [passages(item.post.text, html) for item in items] == list(map(passages, TEXTS))
     assert items[0].post.id == first_id
     assert {(item.post.format == "html", item.post.parent, item.share) for item in items} == {
         (html, None, None)

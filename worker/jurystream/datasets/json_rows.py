@@ -38,7 +38,8 @@ def replies_within(row: dict[str, Any], layout: Layout) -> int:
 
 
 def _named(cursor: Cursor, layout: Layout) -> Iterator[Row]:
-    wanted, found = {column_name(path).removeprefix(".") for path in layout.lists}, set()
+    wanted = {column_name(path).removeprefix(".") for path in layout.lists}
+    found: set[str] = set()
 
     def entries() -> Iterator[Entry]:
         while cursor.peek():
