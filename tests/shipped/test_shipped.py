@@ -180,15 +180,18 @@ def test_slurs_do_not_hide_a_threat_from_a_high_threshold(alone):
     assert verdict.action != "allow"
 
 
-def test_posts_that_are_hard_to_read_or_to_judge(alone):
+def test_posts_that_are_hard_to_read_or_to_judge(alone, kafka, tmp_path):
     wanted = {"allow": {"allow"}, "hold": {"hold"}, "not-hold": {"allow", "review"}}
-    with Moderator.of(alone) as moderator:
-        verdicts = moderator.judge(HARD)
-    assert {verdict.status for verdict in verdicts} == {"scored"}
-    actions = [(post, verdict.action) for post, verdict in zip(HARD, verdicts, strict=True)]
-    assert [
-        post["text"] for post, action in actions if action not in wanted.get(post["want"], {"review", "hold"})
-    ] == []
+    with Rig(alone.but(kafka=kafka), tmp_path) as rig:
+        rig.worker()
+        for number, post in enumerate(HARD):
+            fields = {key: post[key] for key in ("text", "format") if key in post}
+            rig.produce(None, rig.post(str(number), lang=post.get("lang"), **fields))
+        rig.accounted_for()
+        labels = [(HARD[int(label["id"])], label) for _, label in rig.labels()]
+    assert [label["status"] for _, label in labels] == ["scored"] * len(HARD)
+    wrong = [post for post, x in labels if x["action"] not in wanted.get(post["want"], {"review", "hold"})]
+    assert wrong == []
 
 
 def test_the_declared_language_changes_nothing_and_foreign_padding_hides_nothing(alone):
