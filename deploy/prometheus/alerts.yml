@@ -151,7 +151,7 @@ groups:
 
       - alert: JurystreamPostsUnscored
         expr: |
-          sum by (namespace, source) (rate(jurystream_verdicts_total{status=~"empty|unsupported_language"}[1h]))
+          sum by (namespace, source) (rate(jurystream_verdicts_total{status=~"empty|unsupported_language|unread_picture"}[1h]))
           / sum by (namespace, source) (rate(jurystream_verdicts_total[1h])) > 0.2
           and sum by (namespace, source) (increase(jurystream_verdicts_total[1h])) >= 200
         for: 30m

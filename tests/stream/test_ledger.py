@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jurystream.stream.batches import Entry, Fetched
-from jurystream.stream.ledger import MOST_BYTES, Ledger, Run, SkippedRecordError
+from jurystream.stream.ledger import MOST_BYTES, MOST_BYTES_IN_LANES, Ledger, Run, SkippedRecordError
 from jurystream.stream.notes import Note
 from jurystream.stream.ownership import Ownership
 
@@ -34,6 +34,19 @@ def test_the_commit_never_passes_an_unanswered_record_whatever_the_gaps_and_the_
         ledger.settle(owed.pop(offset))
     assert ledger.offsets() == {FORUM: max(answering) + 1}
     assert ledger.records.total() == ledger.bytes.total() == 0
+
+
+def test_posts_that_wait_in_a_lane_leave_room_for_others_up_to_a_limit():
+    ledger, room = begun(), []
+    for offset in range(MOST_BYTES_IN_LANES // MOST_BYTES + 1):
+        [record] = fetch(ledger, [offset], MOST_BYTES).records
+        ledger.entered_a_lane(record)
+        room.append(ledger.has_room("forum"))
+    assert room == [True] * offset + [False]
+    for record in list(ledger.pages[FORUM].owed.values()):
+        ledger.settle(record)
+    fetch(ledger, [offset + 1], MOST_BYTES)
+    assert not ledger.has_room("forum")
 
 
 def test_an_answer_from_before_a_rebalance_settles_nothing():

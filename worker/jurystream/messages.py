@@ -217,7 +217,7 @@ class Label(Output):
     revision: int
     lang: str | None
     status: Status
-    score: float | None = Field(description="The share of a panel expected to call the post sexist.")
+    score: float | None = Field(description="The chance that the post is sexist. Null: not scored.")
     action: Action
     kinds: dict[str, float] | None = Field(
         None,

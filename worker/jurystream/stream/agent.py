@@ -157,6 +157,7 @@ class Agent:
     def _enters_a_lane(self, turn: Turn, post: Post, verdict: Verdict | None) -> bool:
         for number, lane in enumerate(self.lanes):
             if lane.wants(post, verdict):
+                self.ledger.entered_a_lane(turn.arrival.message)
                 self._start(self._follow(self.lanes[number:], turn, post, verdict))
                 return True
         return False

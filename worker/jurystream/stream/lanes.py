@@ -13,8 +13,8 @@ To add a lane, put a `Lane` in the list that `lanes` returns:
     Lane(lambda post, verdict: bool(verdict) and is_doubtful(verdict), ask_again, width=8)
 
 The agent does the rest. Topics take turns in each lane, a post's records are answered in their order, and
-whatever has passed a slow post is not answered again after a crash. The posts that wait count towards their
-topic's room in the ledger, so a lane that never catches up does in the end hold up its topic.
+whatever has passed a slow post is not answered again after a crash. The ledger has only so much room for the
+posts that wait, so a lane that never catches up does in the end hold up its topic.
 """
 
 import asyncio

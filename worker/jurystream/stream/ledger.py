@@ -15,6 +15,7 @@ from jurystream.stream.notes import Note, Span
 # For each topic, so that one topic's backlog leaves room for the others.
 MOST_RECORDS = 3000
 MOST_BYTES = 4_000_000
+MOST_BYTES_IN_LANES = 64_000_000  # on top of those, or a few pictures would keep all texts waiting
 
 
 class SkippedRecordError(JurystreamError):
@@ -35,6 +36,7 @@ class Page:
     end: int
     ahead: deque[Span]  # answered by a former owner, and not yet fetched past
     owed: OrderedDict[int, Fetched] = field(default_factory=OrderedDict)
+    in_lanes: set[int] = field(default_factory=set)  # offsets among the owed
     passed: int = 0  # the offset after the last that is answered
 
     @property
@@ -70,10 +72,12 @@ class Ledger:
         self.pages = {partition: Page(note.offset, deque(note.answered)) for partition, note in notes.items()}
         self.records: Counter[str] = Counter()
         self.bytes: Counter[str] = Counter()
+        self.bytes_in_lanes: Counter[str] = Counter()
         self._unseen: deque[Run] = deque()  # fetched, but not yet at the agent
 
     def has_room(self, topic: str) -> bool:
-        return self.records[topic] < MOST_RECORDS and self.bytes[topic] < MOST_BYTES
+        most_bytes = MOST_BYTES + min(self.bytes_in_lanes[topic], MOST_BYTES_IN_LANES)
+        return self.records[topic] < MOST_RECORDS and self.bytes[topic] < most_bytes
 
     def fetched(self, run: Run) -> Run:
         """Returns the run without the records that a former owner has answered."""
@@ -111,12 +115,22 @@ class Ledger:
             raise SkippedRecordError(f"Faust skipped {topic} partition {number} offset {offset}")
         return True
 
+    def entered_a_lane(self, record: Message) -> None:
+        if self.owes(record):
+            page = self.pages[record.tp]
+            page.in_lanes.add(record.offset)
+            self.bytes_in_lanes[record.topic] += page.owed[record.offset].size
+
     def settle(self, record: Message) -> None:
         if self.owes(record):
             page = self.pages[record.tp]
             page.passed = max(page.passed, record.offset + 1)
-            self.bytes[record.topic] -= page.owed.pop(record.offset).size
+            size = page.owed.pop(record.offset).size
+            self.bytes[record.topic] -= size
             self.records[record.topic] -= 1
+            if record.offset in page.in_lanes:
+                page.in_lanes.remove(record.offset)
+                self.bytes_in_lanes[record.topic] -= size
 
     def offsets(self) -> dict[TP, int]:
         return {partition: page.offset for partition, page in self.pages.items()}
