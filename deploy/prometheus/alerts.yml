@@ -157,4 +157,4 @@ groups:
         for: 30m
         labels: { severity: warning }
         annotations:
-          summary: Over 20% of {{ $labels.source }} posts are empty, or in a language that no bundle reads.
+          summary: Over 20% of {{ $labels.source }} posts are empty, are in a language that no bundle reads, or have an unread picture.
