@@ -244,6 +244,8 @@ def test_own_learns_a_question_of_the_users(base, deciding, tmp_path):
     assert manifest.calibration.keys() == {"spam"}
     with pytest.raises(TrainingError, match="question"):
         recipe.asking("no name")
+    with pytest.raises(TrainingError, match="another head"):
+        recipe.asking("kinds")
 
 
 def test_thresholds_are_fitted_to_a_recipes_goals(base, tmp_path, monkeypatch):

@@ -11,7 +11,7 @@ from jurystream.errors import JurystreamError, describe
 from jurystream.model.bundle import Bundle
 from jurystream.model.manifest import SCREEN, SEXISM, Actions, Base, Name, Pooling, Share, Strict, Unsure
 from jurystream.schemes import SCHEMES
-from jurystream.schemes.binary import Binary
+from jurystream.schemes.binary import Binary, further_questions
 from jurystream_training.old_recipes import NOW_THE_READER, migrated
 
 SHIPPED = Path(__file__).parent / "recipes"
@@ -149,6 +149,10 @@ class Recipe(Strict):
             return self
         if not SCHEMES[self.scheme].decides:
             raise TrainingError(f"{self.scheme} votes are on sexism: leave out --question")
+        if not further_questions([question]):
+            raise TrainingError(
+                f"{question} is the name of another head: give the question a name of its own"
+            )
         encoders = {
             name: fit.model_copy(update={"stages": fit.stages | {question: FURTHER_QUESTION}})
             for name, fit in self.encoders.items()
