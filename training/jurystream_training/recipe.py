@@ -150,9 +150,7 @@ class Recipe(Strict):
         if not SCHEMES[self.scheme].decides:
             raise TrainingError(f"{self.scheme} votes are on sexism: leave out --question")
         if not further_questions([question]):
-            raise TrainingError(
-                f"{question} is the name of another head: give the question a name of its own"
-            )
+            raise TrainingError(f"{question} is the name of another head: give --question a name of its own")
         encoders = {
             name: fit.model_copy(update={"stages": fit.stages | {question: FURTHER_QUESTION}})
             for name, fit in self.encoders.items()
