@@ -40,7 +40,7 @@ def look(data: bytes, reader: LineReader) -> Sight:
     text, places = "", []
     for block in _without_repeats(blocks):
         text += "\n" * bool(text)
-        places += [Place(start + len(text), end + len(text), *rest) for start, end, *rest in block.places]
+        places += [x._replace(start=x.start + len(text), end=x.end + len(text)) for x in block.places]
         text += block.text
     sight = Sight(text, places, *view.size)
     cause = "most of its writing is illegible, or in a script that the recogniser lacks"

@@ -90,8 +90,8 @@ def show(
         if marked and not console.color_system:
             marked = f"»{marked}«"
         console.print(Text.assemble(" " * 13, before, (marked, "bold underline"), after), soft_wrap=True)
-    for line in _about_pictures(label):
-        console.print(Text.assemble(" " * 13, printable(line)), soft_wrap=True)
+    for note in _about_pictures(label):
+        console.print(Text.assemble(" " * 13, printable(note)), soft_wrap=True)
 
 
 def _about_pictures(label: Label) -> Iterator[str]:

@@ -146,7 +146,7 @@ def _parser() -> argparse.ArgumentParser:
     command(
         "api", "Answer over HTTP, without Kafka.", [*SCORING, *listening, "threads", "device", "log_level"]
     )
-    pictures = posts | {"help": f"{posts['help']}; or a picture, or a folder of them"}
+    pictures: dict[str, Any] = posts | {"help": f"{posts['help']}; or a picture, or a folder of them"}
     more: dict[str, Any] = {
         "nargs": "*",
         "type": Path,

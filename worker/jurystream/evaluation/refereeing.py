@@ -32,7 +32,7 @@ def referee_summary(items: Sequence[Item], verdicts: Sequence[Verdict], question
     shares, weights, *flags, _, shown_flagged = table[~np.isnan(table[:, 0])].T
     for name, flagged in zip(("without", "with"), flags, strict=True) if len(shares) else ():
         macro_f1 = moderation.macro_f1(flagged > 0, shares, weights)
-        summary[name] = moderation.catch(flagged, shares, weights) | {"macro_f1": macro_f1}
-        if shown_flagged.all():  # such posts say nothing of those that are missed
-            summary[name] |= {"recall": None, "macro_f1": None}
+        # Flagged posts alone say nothing of those that are missed.
+        unknown = {"recall": None, "macro_f1": None} if shown_flagged.all() else {}
+        summary[name] = {**moderation.catch(flagged, shares, weights), "macro_f1": macro_f1, **unknown}
     return summary

@@ -39,7 +39,8 @@ def is_slow(post: Post, settings: JudgingSettings) -> bool:
 async def shown_by(found: Sequence[Reference], settings: JudgingSettings, look: Look) -> Shown | None:
     if not settings.pictures or not found:
         return None
-    pictures, texts, passages, quoted, evidence = [], [], [], [], []
+    pictures, passages, quoted, evidence = [], [], [], []
+    texts: list[str] = []
     for number, reference in enumerate(found):
         try:
             if number == MAX_PICTURES:
