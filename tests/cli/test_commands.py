@@ -130,7 +130,7 @@ def test_calibrated_thresholds_meet_their_goal(served, voted, tmp_path, goal, me
 def test_a_deciding_bundles_languages_get_one_threshold_that_spares_threats(served, deciding, voted):
     done = cli(served.but(triton=None, bundle=[str(deciding.path)]), "calibrate", *voted, "--budget=10%")
     assert done.stdout.splitlines()[0] == "JURYSTREAM_REVIEW_FROM=de=1.0,en=1.0,es=1.0,fr=1.0,it=1.0,pt=1.0"
-    threats = int(re.search(r"(\d+) of 160 posts are likely threats", done.stderr)[1])
+    threats = int(re.search(r"(\d+) of 160 posts are flagged for another", done.stderr)[1])
     assert 16 < threats <= 80
     assert (
         f"de: {threats} of 160 posts are flagged, with a recall of {threats / 80:.0%} on the 80"

@@ -91,7 +91,7 @@ def test_an_unknown_schema_is_a_dead_letter_but_a_wrong_url_is_not(apicurio):
         (2**32 - 1, prefix(2**32 - 1)),
         (uuid.UUID(int=0), b"\1" + bytes(16)),
     ):
-        assert read(start + b"x", b"6")[::2] == ("6", f"unknown schema: the registry has no schema {name}")
+        assert read(start + b"x", b"6")[:3:2] == ("6", f"unknown schema: the registry has no schema {name}")
     with pytest.raises(RegistryAwayError, match="HTTP 404: check the URL"):
         reading(schema_registry=url.removesuffix("/ccompat/v6"))(prefix(1) + b"x")
 

@@ -79,7 +79,7 @@ def check(folder: Path, device: str, posts: int, layers: int = 12, size: int = 7
     """With the device `cpu`, all but the graphs and the speed's target: that is how the tests run it."""
     torch.manual_seed(0)
     rng, base = random.Random(0), _random_base(folder / "base", layers, size)
-    fit = Fit(base=base, stages={VOTES: 1}, epochs=1, filler=0, typos=0, dropout=0)
+    fit = Fit(base=base, stages={VOTES: 1}, epochs=2, filler=0, typos=0, dropout=0)
     examples = [
         Example(text, "", at % 2, {VOTES: Target([1 - at % 2, at % 2])}, [])
         for at, text in enumerate(_texts(640, rng))
@@ -93,8 +93,9 @@ def check(folder: Path, device: str, posts: int, layers: int = 12, size: int = 7
 
     probes = _texts(64, rng)
     wanted = Engine(encoder, vocabulary, TorchRunner(network)).probabilities(probes)
-    gap = wanted[1::2, 1].mean() - wanted[::2, 1].mean()
-    yield f"training: marked posts score {gap:.3f} above the others after 40 steps", bool(gap > 0.02)
+    marked = np.array([MARKER in passage for text in probes for passage in text.split("\n")])
+    gap = wanted[marked, 1].mean() - wanted[~marked, 1].mean()
+    yield f"training: marked passages score {gap:.3f} above the others after 80 steps", bool(gap > 0.02)
 
     def runner(half: bool) -> TorchRunner:
         return TorchRunner(load_merged(encoder, folder), device, half)
