@@ -18,7 +18,8 @@ def counted(settings, bundle, items, system):
     def counts():
         with InferenceServerClient(settings.triton) as client:
             statistics = client.get_inference_statistics().model_stats
-        return Counter({bundle.models[model.name].name: model.inference_count for model in statistics})
+        by_model = {model.name: model.inference_count for model in statistics}
+        return Counter({encoder.name: by_model[model] for model, encoder in bundle.models.items()})
 
     before = counts()
     verdicts = direct(settings.but(system=[system], bundle=[str(bundle.path)]), items).verdicts
