@@ -100,7 +100,7 @@ def test_folds_refuse_a_first_round_on_the_rows_that_they_leave_out(tmp_path):
 
 
 def test_all_missing_repositories_are_named_at_once(tmp_path):
-    with pytest.raises(TrainingError, match="(?=.*rewire-online/edos)(?=.*Helsinki-NLP/XED)"):
+    with pytest.raises(TrainingError, match=r"(?=.*rewire-online/edos)(?=.*Helsinki-NLP/XED)"):
         train(load_recipe("open"), [], [], tmp_path, tmp_path, folders=[tmp_path])
 
 
