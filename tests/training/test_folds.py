@@ -70,13 +70,11 @@ def test_a_first_round_reads_its_sources_in_the_recipes_languages_and_the_fit_go
     monkeypatch.setattr(sources, "written", rows)
     before = Before(sources={"written": Showings()}, stages={"votes": 1}, epochs=4, learning_rate=1e-2)
     recipe = tiny.shrunk("germs", base, before=before, epochs=1, learning_rate=1e-9)
-    recipe = encoders.after_first_round(recipe, "main", tmp_path, [])
+    recipe = encoders.after_first_rounds(recipe, tmp_path, [])
     assert "main: 30 posts" in capsys.readouterr().err  # a third of the training rows are German
     items = load_items([tiny.write_lines(tmp_path / "train.jsonl", tiny.germs_rows(16))], Reading())
     encoders.fit_once(recipe, "main", items, tmp_path)
-    first, second = (
-        load_file(folder / "main.safetensors") for folder in (tmp_path / "before-main", tmp_path)
-    )
+    first, second = (load_file(folder / "main.safetensors") for folder in (tmp_path / "before", tmp_path))
     adapter = next(name for name in first if name.endswith("lora_up"))
     assert first[adapter].abs().max() > 1e-3
     torch.testing.assert_close(second[adapter], first[adapter])

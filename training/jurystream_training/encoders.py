@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 
 import torch
@@ -13,6 +14,7 @@ from jurystream.schemes import SCHEMES
 from jurystream.schemes.item import Item, Task
 from jurystream.schemes.scheme import UNSETTLED
 from jurystream_training.averaging import average
+from jurystream_training.distilling import model_labelled
 from jurystream_training.examples import make_examples
 from jurystream_training.fitting import fit_encoder, run_name
 from jurystream_training.held_out import but
@@ -49,16 +51,19 @@ def fold_folder(work: Path, fold: int) -> Path:
     return work / f"fold-{fold + 1}"
 
 
-def after_first_round(recipe: Recipe, name: str, work: Path, folders: Sequence[Path]) -> Recipe:
-    """Fit an encoder's `before`. In the recipe that comes back, the encoder starts from there."""
-    if not recipe.encoders[name].before:
-        return recipe
-    first, folder = recipe.first_round(name), work / f"before-{name}"
-    rows = (item for item in split(first, [], (), folders).training if item.post.lang in recipe.languages)
-    Bundle(folder, manifest_of(first, [fit_once(first, name, rows, folder)])).write()
-    start = Start(bundle=str(folder.resolve()), encoder=name)
-    fit = but(recipe.encoders[name], before=None, start=start)
-    return but(recipe, encoders=recipe.encoders | {name: fit})
+def after_first_rounds(recipe: Recipe, work: Path, folders: Sequence[Path]) -> Recipe:
+    """Fit each encoder's `before`. In the recipe that comes back, the encoders start from there."""
+    folder, fits, fitted = work / "before", dict(recipe.encoders), list[Encoder]()
+    for name in (name for name in recipe.in_order if fits[name].before):
+        first = recipe.first_round(name)
+        parts = split(first, [], (), folders)
+        rows: Iterable[Item] = (item for item in parts.training if item.post.lang in recipe.languages)
+        if first.unlabelled:
+            rows = chain(rows, model_labelled(parts.unlabelled, Bundle.read(folder), folder))
+        fitted.append(fit_once(first, name, rows, folder))
+        Bundle(folder, manifest_of(first, fitted)).write()
+        fits[name] = but(fits[name], before=None, start=Start(bundle=str(folder.resolve()), encoder=name))
+    return but(recipe, encoders=fits)
 
 
 def fit_once(

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from jurystream.datasets.disk_list import DiskList
 from jurystream.model.text import model_input, prepare
-from jurystream.schemes.binary import SUBJECT, THREAT, TOXICITY, further_questions, share_for
+from jurystream.schemes.binary import KINDS, SUBJECT, THREAT, TOXICITY, further_questions, share_for
 from jurystream.schemes.item import Item, Target, Task, Vote
 from jurystream_training.names import with_a_name
 from jurystream_training.recipe import Fit, Recipe, Showings
@@ -43,6 +43,7 @@ def showings(item: Item, sources: Mapping[str, Showings]) -> float:
         return 1
     subject = share_for(item, SUBJECT)
     classes = [
+        (often.sexist_threat, item.soft.get(KINDS, {}).get(THREAT)),
         (often.sexist, item.share),
         (often.threat, share_for(item, THREAT)),
         (often.women, bool(WOMEN.search(item.post.text)) if subject is None else subject),

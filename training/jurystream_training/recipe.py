@@ -32,6 +32,7 @@ class Start(Strict):
 class Showings(Strict):
     """How often an epoch shows each row of a source. Fractions are drawn anew each time."""
 
+    sexist_threat: NonNegativeFloat | None = Field(None, description="Default: as other sexist rows.")
     sexist: NonNegativeFloat = 1
     threat: NonNegativeFloat | None = Field(None, description="Other rows that threaten. Default: as below.")
     women: NonNegativeFloat = Field(1, description="Other rows that speak of women or of violence.")
@@ -43,10 +44,13 @@ class Before(Strict):
     """A first round on yes-or-no sources. What it leaves unsaid is as in the main round."""
 
     sources: dict[str, Showings] = Field(min_length=1)
+    unlabelled: dict[str, Showings] = Field({}, description="For a pupil. The others' first rounds score it.")
     stages: dict[str, PositiveFloat] = Field({"votes": 1.0, "kinds": 1.0, "stance": 0.2}, min_length=1)
     epochs: int = Field(1, ge=1)
     batch_size: int = Field(32, ge=1)
     learning_rate: PositiveFloat = 6e-4
+    least_showings: Share | None = None
+    filler: Share | None = None
     seed: int = 0
 
 
@@ -138,6 +142,11 @@ class Recipe(Strict):
     def screen(self) -> str | None:
         return next((name for name, fit in self.encoders.items() if SCREEN in fit.stages), None)
 
+    @property
+    def in_order(self) -> list[str]:
+        """The encoders, as they are fitted. Pupils come last, since they learn the others' scores."""
+        return sorted(self.encoders, key=lambda name: self.encoders[name].pupil)
+
     def starts_from(self) -> Bundle | None:
         """The bundle of its own scheme that it goes on from. Its thresholds and gates are the first guess."""
         starts = (Bundle.read(fit.start.bundle) for fit in self.encoders.values() if fit.start)
@@ -166,13 +175,13 @@ class Recipe(Strict):
         """An encoder's `before`, as a recipe of its own."""
         fit = self.encoders[name]
         assert fit.before
-        first = fit.model_copy(update={"before": None} | fit.before.model_dump(exclude={"sources"}))
+        own = fit.before.model_dump(exclude={"sources", "unlabelled"}, exclude_none=True)
         return self.model_copy(
             update={
                 "scheme": Binary.name,
                 "sources": fit.before.sources,
-                "unlabelled": {},
-                "encoders": {name: first},
+                "unlabelled": fit.before.unlabelled,
+                "encoders": {name: fit.model_copy(update={"before": None} | own)},
             }
         )
 

@@ -24,7 +24,7 @@ from jurystream_training import gates, validation
 from jurystream_training.action_thresholds import fit_thresholds
 from jurystream_training.calibration import calibrate, calibrate_question
 from jurystream_training.distilling import model_labelled, with_scores, without_votes
-from jurystream_training.encoders import after_first_round, fit_folds, fit_once, fold_folder, manifest_of
+from jurystream_training.encoders import after_first_rounds, fit_folds, fit_once, fold_folder, manifest_of
 from jurystream_training.examples import showings
 from jurystream_training.held_out import HeldOut, but
 from jurystream_training.model_labels import CREDIT
@@ -58,10 +58,8 @@ def train(
     work.mkdir(parents=True, exist_ok=True)
     out.mkdir(parents=True, exist_ok=True)
     write_tests(parts.test, work / "test")
-    for name in recipe.encoders:
-        recipe = after_first_round(recipe, name, work, folders)
 
-    bundle, folds = _fit_encoders(recipe, parts, work)
+    bundle, folds = _fit_encoders(recipe, parts, work, folders)
     own = (item for item in parts.training if not (items and item.origin))  # given votes alone count
     unseen = [*islice(own, MOST_OUT_OF_FOLD if recipe.folds else 0), *parts.validation]
     print(f"Fitting thresholds on {len(unseen)} held-out posts", file=sys.stderr)
@@ -98,6 +96,10 @@ def _check(recipe: Recipe, items: Sequence[Item], unlabelled: Sequence[Item], ou
             raise TrainingError(f"{name}: a screen has no first round: leave out `before`")
         if fit.before and recipe.folds and (both := fit.before.sources.keys() & recipe.sources.keys()):
             raise TrainingError(f"{name}: the first round learns {min(both)}, so no fold can leave that out")
+    teachers = any(fit.before and not fit.pupil for fit in recipe.encoders.values())
+    for name, fit in recipe.encoders.items():
+        if fit.before and fit.before.unlabelled and not (fit.pupil and teachers):
+            raise TrainingError(f"{name}: before.unlabelled is for a pupil whose teacher has a `before` too")
     if not any(VOTES in fit.stages and not fit.pupil for fit in recipe.encoders.values()):
         raise TrainingError("a pupil needs a teacher: another encoder with the stage votes")
     if unknown := sorted(recipe.goals.ordinary_flagged.keys() - {SEXISM, *stages}):
@@ -114,8 +116,11 @@ def _check(recipe: Recipe, items: Sequence[Item], unlabelled: Sequence[Item], ou
         raise TrainingError(f"{out} is a file, and a bundle is a folder")
 
 
-def _fit_encoders(recipe: Recipe, parts: Parts, work: Path) -> tuple[Bundle, list[Bundle]]:
-    """All but a screen, and a bundle for each fold. Pupils come last, since they learn the others' scores."""
+def _fit_encoders(
+    recipe: Recipe, parts: Parts, work: Path, folders: Sequence[Path]
+) -> tuple[Bundle, list[Bundle]]:
+    """All but a screen, and a bundle for each fold."""
+    main = after_first_rounds(recipe, work, folders)
     items: Sequence[Item] = (
         DiskList(chain(parts.training, parts.validation)) if recipe.folds else parts.training
     )
@@ -129,16 +134,11 @@ def _fit_encoders(recipe: Recipe, parts: Parts, work: Path) -> tuple[Bundle, lis
         encoders = [fitted[name][at] for name in recipe.encoders if name in fitted]
         return Bundle(fold_folder(work, at - 1) if at else work, manifest_of(recipe, encoders))
 
-    for name, fit in sorted(recipe.encoders.items(), key=lambda entry: entry[1].pupil):
-        if name != recipe.screen:
-            own = (
-                DiskList(chain(items, model_labelled(parts.unlabelled, bundle(0), work)))
-                if fit.pupil
-                else items
-            )
-            fitted[name] = (
-                fit_folds(recipe, name, own, work) if recipe.folds else [fit_once(recipe, name, own, work)]
-            )
+    for name in (name for name in recipe.in_order if name != recipe.screen):
+        own = items
+        if recipe.encoders[name].pupil:
+            own = DiskList(chain(items, model_labelled(parts.unlabelled, bundle(0), work)))
+        fitted[name] = fit_folds(main, name, own, work) if recipe.folds else [fit_once(main, name, own, work)]
     return bundle(0), [bundle(at + 1) for at in range(recipe.folds or 0)]
 
 

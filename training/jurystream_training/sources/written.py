@@ -10,6 +10,7 @@ WRITTEN = {  # each source's files
     "written": ["abuse", "everyday", "general", "prejudice"],
     "written-rare": ["slurs", "threats"],
     "written-violence": ["violence"],
+    "written-gaps": ["gaps"],
 }
 KINDS = {"threat": "threat", "slur": "insult", "derogation": "insult", "sexual": "insult"}
 KINDS["subtle"] = "prejudice"
