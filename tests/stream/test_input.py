@@ -2,12 +2,14 @@
 
 import json
 import shutil
+import signal
 import subprocess
 
 import psutil
 import pytest
 
 from jurystream.stream.clients import Sender, new_producer, read_to_end
+from jurystream.stream.ledger import MOST_RECORDS
 from tests.rig import cli, json_lines, metric, peak_megabytes, until
 
 
@@ -110,16 +112,19 @@ def test_a_backlog_on_one_topic_does_not_hold_up_another(rig):
     long = " ".join(f"the river {number}." for number in range(3000))
     for number in range(400):
         rig.produce(None, rig.post(f"long{number}", text=long))
-    rig.send(6000)
-    rig.worker()
+    rig.send(12_000)
+    worker = rig.worker()
+    worker.process.send_signal(signal.SIGSTOP)  # so that the count does not depend on the sender's speed
     for key, text in {"short": "the bus.", "long": "the bus today. " * 250}.items():
-        before = len(rig.labels())
         rig.sender.send(rig.settings.tweets_topic, None, json.dumps({"id": key, "text": text}).encode())
-        rig.sender.flush()
-        until(lambda key=key: f"tweets:{key}" in dict(rig.labels()))
-        passed_by = [name for name, _ in rig.labels()[before:]].index(f"tweets:{key}")
-        assert passed_by < 20 * rig.settings.batch_size
-    assert sum(name.startswith("forum:long") for name, _ in rig.labels()) < 50
+    rig.sender.flush()
+    before = len(rig.labels())
+    worker.process.send_signal(signal.SIGCONT)
+    until(lambda: {"tweets:short", "tweets:long"} <= dict(rig.labels()).keys())
+    after = [name for name, _ in rig.labels()[before:]]
+    assert after.index("tweets:short") < MOST_RECORDS / 2  # fewer than the worker had already fetched
+    # Short posts may pass a long one. It takes turns with the other long ones.
+    assert sum(name.startswith("forum:long") for name in after[: after.index("tweets:long")]) < 20
 
 
 def test_edits_and_deletions_keep_their_order_and_a_huge_post_does_not_hold_up_the_others(rig):
