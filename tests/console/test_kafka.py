@@ -17,7 +17,7 @@ from jurystream.console.outbox import Outbox
 from jurystream.messages import Post
 from jurystream.servers.console import LocalConsole
 from jurystream.servers.kafka import LocalKafka
-from jurystream.stream.clients import BrokerAwayError, Sender, create_topics, read_to_end
+from jurystream.stream.clients import BrokerAwayError, Sender, connect_admin, create_topics, read_to_end
 from jurystream.stream.last_word import HEADER, Origin
 from tests.console.feed import Feed, label_of, names
 from tests.rig import until
@@ -103,6 +103,25 @@ def test_two_consoles_count_each_label_once_and_find_its_text_in_a_platforms_eve
         pass
     assert (counted(feed), again.fault) == (1200, None)
     assert {case.post["text"] for case in feed.work()} == {f"Text {n}." for n in (0, 1, 30, 700, 1199)}
+
+
+def test_a_labels_topic_that_was_made_anew_meanwhile_is_read_from_its_start(feed):
+    def label(numbers):
+        sender = Sender(feed.settings)
+        for each in (label_of(Post(id=str(number), text="x")) for number in numbers):
+            sender.send(topic, each.key.encode(), each.model_dump_json(), partition=0)
+        sender.flush()
+
+    topic, (admin, _) = feed.settings.labels_topic, connect_admin(feed.settings)
+    label(range(3))
+    with running(Follower(feed.database, feed.settings)):
+        until(lambda: feed.waiting() == 3)
+    admin.delete_topics([topic])[topic].result()
+    until(lambda: topic not in admin.list_topics(timeout=30).topics)
+    create_topics(feed.settings, [topic])
+    label(range(3, 8))
+    with running(Follower(feed.database, feed.settings)):
+        until(lambda: feed.waiting() == 8)
 
 
 def test_a_flagged_post_whose_record_is_gone_or_replaced_still_waits_without_text(feed):

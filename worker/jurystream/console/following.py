@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import closing
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Message, TopicPartition
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, delete, select
 
 from jurystream.console import decisions
 from jurystream.console.chores import Chore
@@ -19,7 +19,7 @@ from jurystream.events.event import Record
 from jurystream.logs import fields
 from jurystream.messages import Decision, Distribution, Label
 from jurystream.settings import Settings
-from jurystream.stream.clients import PATIENCE, READING, BrokerError, client_config, create_topics
+from jurystream.stream.clients import PATIENCE, READING, BrokerError, Cluster, client_config, create_topics
 from jurystream.stream.last_word import Origin
 
 BATCH = 200  # records. Moderators wait for the database while a batch is written
@@ -38,9 +38,11 @@ class Follower(Chore):
         super().__init__("intake")
         self.database, self.settings = database, settings
         self.topics = [settings.labels_topic, settings.distributions_topic, settings.decisions_topic]
+        self.cluster, self.topic_ids = Cluster(settings), dict[str, str]()
 
     def work(self) -> None:
         create_topics(self.settings, self.topics)
+        self.topic_ids = self.cluster.topic_ids(self.topics, PATIENCE)
         config = READING | {"group.id": f"{self.settings.group}-reader", "fetch.wait.max.ms": 100}
         config |= {"fetch.queue.backoff.ms": 50, "queued.max.messages.kbytes": 16_384}
         with (
@@ -48,10 +50,11 @@ class Follower(Chore):
             closing(Texts(self.settings)) as texts,
         ):
             intake, assigned, looked = Intake(self.database, self.settings, texts), set[Partition](), 0.0
-            with self.database.reading() as connection:
-                stored = _positions(connection)
+            stored = self._where_it_stood()
             while not self.stopping.is_set():
                 if time.time() > looked + LOOK_AROUND:
+                    if self.cluster.topic_ids(self.topics, PATIENCE) != self.topic_ids:
+                        return
                     assigned |= self._assign_new(consumer, assigned, stored)
                     looked = time.time()
                 if messages := consumer.consume(BATCH, 0.1):
@@ -60,6 +63,18 @@ class Follower(Chore):
                     except OvertakenError:
                         return
                 self.well()
+
+    def _where_it_stood(self) -> dict[Partition, int]:
+        with self.database.writing() as connection:
+            for topic, topic_id in self.topic_ids.items():
+                earlier = delete(positions).where(
+                    positions.c.topic == topic, positions.c.topic_id != topic_id
+                )
+                if connection.execute(earlier).rowcount:
+                    log.warning(
+                        "the topic was made anew, and is read from its start", extra=fields(topic=topic)
+                    )
+            return _positions(connection)
 
     def _assign_new(
         self, consumer: Consumer, assigned: set[Partition], stored: dict[Partition, int]
@@ -101,11 +116,11 @@ class Follower(Chore):
                 raise OvertakenError
             if decided:
                 decisions.take_from_topic(connection, decided)
-            put(
-                connection,
-                positions,
-                [{"topic": t, "partition": p, "next": n} for (t, p), n in moved.items()],
-            )
+            rows = [
+                {"topic": topic, "partition": number, "topic_id": self.topic_ids[topic], "next": offset}
+                for (topic, number), offset in moved.items()
+            ]
+            put(connection, positions, rows)
         return stored | moved
 
 

@@ -141,6 +141,7 @@ positions = Table(
     metadata,
     Column("topic", Text, primary_key=True),
     Column("partition", Integer, primary_key=True),
+    Column("topic_id", Text, nullable=False),  # a topic that is made anew is read from its start
     Column("next", BigInteger, nullable=False),
 )
 
