@@ -1,5 +1,7 @@
 """Folds, and a first round on other data."""
 
+import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -10,7 +12,8 @@ from jurystream.datasets.read import Reading, load_items
 from jurystream.moderation.moderator import Moderator
 from jurystream.systems import systems_of
 from jurystream_training import encoders, held_out, sources
-from jurystream_training.examples import encoder_text
+from jurystream_training.examples import encoder_text, showings
+from jurystream_training.held_out import but
 from jurystream_training.recipe import Before, Showings, TrainingError, load_recipe
 from jurystream_training.sources.row import Row
 from jurystream_training.split import split
@@ -78,6 +81,35 @@ def test_a_first_round_reads_its_sources_in_the_recipes_languages_and_the_fit_go
     adapter = next(name for name in first if name.endswith("lora_up"))
     assert first[adapter].abs().max() > 1e-3
     torch.testing.assert_close(second[adapter], first[adapter])
+
+
+def test_a_pupils_first_round_learns_from_its_teachers_and_a_first_round_is_no_bundle_to_keep_to(
+    base, tmp_path, monkeypatch, capsys
+):
+    def rows(name):
+        for item in tiny.deciding_items(60):
+            number = int(item.post.id)
+            part, share = "validation" if number < 12 else "training", item.share if number < 40 else None
+            yield Row(f"{item.post.text} {number}", "en", part, share)
+
+    monkeypatch.setattr(sources, "written", rows)
+    once = {"written": Showings()}
+    recipe = tiny.shrunk("open", base, before=Before(sources=once, stages={"votes": 1}), epochs=1)
+    reader = but(recipe.encoders["reader"], before=but(recipe.encoders["reader"].before, unlabelled=once))
+    recipe, items = but(recipe, encoders=recipe.encoders | {"reader": reader}), list(tiny.deciding_items(80))
+    train(recipe, items, [], tmp_path / "out", tmp_path)
+    assert re.findall(r"(\w+: \d+) posts on", capsys.readouterr().err)[:2] == ["base: 28", "reader: 48"]
+    assert len(list(tmp_path.glob("base-*.readout"))) == 1  # the held-out posts, and not the training ones
+
+    alone = but(recipe, encoders=recipe.encoders | {"base": but(recipe.encoders["base"], before=None)})
+    with pytest.raises(TrainingError, match="whose teacher has a `before` too"):
+        train(alone, items, [], tmp_path / "out", tmp_path)
+
+
+def test_a_sexist_threat_is_shown_as_other_sexist_rows_unless_the_recipe_says_otherwise():
+    _, _, insult, threat = (replace(item, origin="written") for item in tiny.deciding_items(4))
+    for often, times in (Showings(sexist=2), [2, 2]), (Showings(sexist=2, sexist_threat=3), [2, 3]):
+        assert [showings(item, {"written": often}) for item in (insult, threat)] == times
 
 
 def test_a_source_that_a_pupil_learns_on_too_gives_each_row_once(monkeypatch):
