@@ -36,7 +36,6 @@ CHAT = {
     "en": "The roadworks have gone on for weeks. Does anyone know when they end? I have taken up cycling.",
     "es": "Las obras llevan semanas molestando. ¿Alguien sabe cuándo terminan? Ahora voy en bicicleta.",
 }
-BORDERLINE = pytest.mark.xfail(reason="praise of women scores just under the threshold, and company lifts it")
 languages = pytest.mark.parametrize("lang", SEXIST)
 
 
@@ -192,7 +191,7 @@ def test_posts_that_are_hard_to_read_or_to_judge(alone, kafka, tmp_path):
         labels = [(HARD[int(label["id"])], label) for _, label in rig.labels()]
     assert [label["status"] for _, label in labels] == ["scored"] * len(HARD)
     wrong = [post for post, x in labels if x["action"] not in wanted.get(post["want"], {"review", "hold"})]
-    assert [post for post in wrong if not post.get("known_miss")] == []  # the model card names those
+    assert wrong == []
 
 
 def test_the_declared_language_changes_nothing_and_foreign_padding_hides_nothing(alone):
@@ -208,9 +207,7 @@ def test_the_declared_language_changes_nothing_and_foreign_padding_hides_nothing
     assert [text for text, (action, _) in zip(texts, same, strict=True) if action == "allow"] == ["Top 👍"]
 
 
-@pytest.mark.parametrize(
-    "lang", [pytest.param("de", marks=BORDERLINE), pytest.param("en", marks=BORDERLINE), "es"]
-)
+@languages
 def test_ten_allowed_posts_stay_allowed_when_joined(alone, lang):
     texts = [text for kind in BEHAVIOUR[lang]["allow"].values() for text in kind]
     allowed = [text for text, v in zip(texts, judge(alone, lang, texts), strict=True) if v.action == "allow"]
