@@ -7,6 +7,7 @@ from itertools import count
 import numpy as np
 import pytest
 
+from jurystream import Moderator
 from jurystream.cli import main
 from jurystream.cli.commands import label
 from jurystream.datasets.read import Reading, load_items
@@ -134,7 +135,10 @@ def test_posts_are_picked_by_their_worth_whatever_their_order(deciding, tmp_path
     posts = [{"text": f"{tiny.sentence(rng, n % 4 // 3 * 3)} {n}", "lang": "en"} for n in range(120)]
     items = list(load_items([tiny.write_lines(tmp_path / "posts.jsonl", posts)], Reading()))
     picked = [item.post.text for item in picking.pick(settings, items, 10)]
-    assert ["thunder" in text for text in picked] == [True] * 10
+    with Moderator.of(settings) as moderator:
+        verdicts = zip(posts, moderator.judge(posts), strict=True)
+        flagged = {post["text"] for post, verdict in verdicts if verdict.action != "allow"}
+    assert len(flagged & set(picked)) == 10 < len(flagged) < len(posts) / 2
     assert picked == [item.post.text for item in picking.pick(settings, items[::-1], 10)]
 
 
