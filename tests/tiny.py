@@ -89,6 +89,9 @@ def shrunk(name, base, whole=False, **changes):
     from jurystream_training.recipe import load_recipe
 
     recipe = load_recipe(name)
+    if name == "open":  # its first round, so that tuning the last one changes no tiny model
+        first = {key: recipe.first_round(key).encoders[key] for key in recipe.encoders}
+        recipe = recipe.model_copy(update={"encoders": first})
     small = {"base": base, "frozen_layers": 0, "window": 48, "learning_rate": 1e-2, "batch_size": 8}
     small |= {"epochs": 3, "typos": 0, "names": 0, "dropout": 0, "start": None, "before": None, "rank": 16}
     small |= {"filler": 0.07 if recipe.scheme == "binary" else 0.25, "seed": 0} | changes
