@@ -53,9 +53,8 @@ class Pipeline:
                     f"a post became a dead letter: {DeadLetter.model_validate_json(value).cause}"
                 )
             if message.topic() == self.settings.labels_topic:
-                labels[key] = Label.model_validate_json(value)
-                if labels[key].status == "failed":
-                    continue  # its dead letter has the cause
+                if (label := Label.model_validate_json(value)).status != "failed":
+                    labels[key] = label  # or else a dead letter has the cause, before or after it
             elif value:  # a post that was not scored has a tombstone here
                 distributions[key] = Distribution.model_validate_json(value)
             if key in waiting and key in labels and (key in distributions or labels[key].status != "scored"):
