@@ -53,11 +53,11 @@ def by_language(flagged: np.ndarray, langs: np.ndarray) -> list[np.ndarray]:
 
 
 def fit_gate(held: HeldOut, encoder: str, manifest: Manifest, goals: Goals) -> Manifest:
-    """For a deciding bundle, and each question: the highest gate that keeps what is flagged without it."""
+    """For a deciding bundle, and each question: the highest gate that keeps what is rightly flagged."""
     reading, before, gates = held.reading(manifest), manifest.gates.unsure[encoder], {}
     langs = held.langs
     for question in questions_of(held.bundle):
-        full = Policy.of(manifest, [question], gated=False).decide(reading).actions
+        full = held.rightly(manifest, question, reading)
         groups = [(each, 1, goals.gate_keeps) for each in by_language(full > 0, langs)]
         groups += [(full > 0, 1, goals.gate_keeps), (full == HOLD, HOLD, goals.gate_keeps_held)]
         # With few flagged posts, the gate can only sink from the one that the recipe started with.

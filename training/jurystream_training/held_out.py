@@ -23,7 +23,7 @@ from jurystream.model.read_once import ReadOnce
 from jurystream.model.readout import Readout, slices_of
 from jurystream.model.text import prepare
 from jurystream.moderation.deciding import ReadPost
-from jurystream.moderation.policy import Policy
+from jurystream.moderation.policy import ALLOW, Policy
 from jurystream.moderation.reading import Reading, read
 from jurystream.schemes import SCHEMES
 from jurystream.schemes.binary import share_for
@@ -176,6 +176,11 @@ class HeldOut:
         if self.scheme.decides:
             return Policy.of(manifest, [SEXISM], gated=False).decide(self.reading(manifest)).scores[SEXISM]
         return 1 - self.run(lambda cases, stages: stages.panel_shares(cases), manifest)[:, 0]
+
+    def rightly(self, manifest: Manifest, question: str, reading: Reading) -> np.ndarray:
+        """The actions with no gate. A false alarm counts as allowed, since a gate may as well stop it."""
+        actions = Policy.of(manifest, [question], gated=False).decide(reading).actions
+        return np.where(self.shares_for(question) < 0.5, ALLOW, actions)
 
     def screen_scores(self, manifest: Manifest) -> np.ndarray:
         return 1 - self.run(lambda cases, stages: stages.shares(SCREEN, cases), manifest)[:, 0]

@@ -94,9 +94,9 @@ class Goals(Strict):
     harmless_held: Share = Field(0.001, description="With that: the most of plainly harmless posts to hold.")
     # A gate fitted right at an aim would miss it on new posts half the time.
     gate_keeps: Share = Field(
-        0.985, description="Of the posts that are flagged without it, in each language."
+        0.985, description="Of the posts that are rightly flagged without it, in each language."
     )
-    gate_keeps_held: Share = Field(0.997, description="Of those that are held without it.")
+    gate_keeps_held: Share = Field(0.997, description="Of those that are rightly held without it.")
     screen_keeps: Share = Field(
         0.985, description="Of the posts that the full model flags, in each language."
     )

@@ -59,8 +59,7 @@ def _deciding(held: HeldOut, manifest: Manifest) -> Figures:
         if question in manifest.actions.questions:
             own |= _ordinary(held, {"flagged": decided.actions > 0, **decided.asked})
         if question in USUALLY and manifest.later_encoders:
-            full = Policy.of(manifest, [question], gated=False).decide(reading).actions
-            own |= _gate(decided.actions, full, held.langs)
+            own |= _gate(decided.actions, held.rightly(manifest, question, reading), held.langs)
         found |= {name if question == SEXISM else f"{question}.{name}": x for name, x in own.items()}
     return found
 
@@ -75,7 +74,7 @@ def _ordinary(held: HeldOut, marks: Mapping[str, np.ndarray]) -> Figures:
 
 
 def _gate(actions: np.ndarray, full: np.ndarray, langs: np.ndarray) -> Figures:
-    """What it keeps of the posts that are held, or flagged in a language, without it. And their number."""
+    """What it keeps of the posts that are rightly held, or flagged in a language. And their number."""
     groups = {lang: ((full > 0) & (langs == lang), REVIEW) for lang in sorted(set(langs))}
     found: Figures = {}
     for name, (rows, action) in (groups | {"held": (full == HOLD, HOLD)}).items():
