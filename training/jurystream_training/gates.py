@@ -1,4 +1,4 @@
-"""Fit the gates: when a later encoder is asked, and below which score a screen answers alone."""
+"""Fit the gates: when a later encoder is asked."""
 
 from collections.abc import Sequence
 from itertools import product
@@ -8,15 +8,12 @@ import numpy as np
 from jurystream.model.manifest import SEXISM, Manifest, Unsure
 from jurystream.moderation.policy import HOLD, Policy
 from jurystream.moderation.reading import questions_of
-from jurystream.systems import DEFAULT
 from jurystream_training.held_out import HeldOut, but
 from jurystream_training.recipe import Goals
 
 WEIGHTS = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
 EDGES = (0, 0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3)  # how near to 0 or 1 a score counts as sure
 ENOUGH = 100  # flagged posts, to tell how many of them a gate keeps
-COST = 0.002  # of a screen, on a shared task's score, so that it stays within 0.003 on new posts
-NEAR = 0.85  # of the review threshold. For a screen, nearly flagged posts count too, since few are flagged
 
 
 def with_gate(manifest: Manifest, encoder: str, gate: Unsure) -> Manifest:
@@ -70,23 +67,3 @@ def fit_gate(held: HeldOut, encoder: str, manifest: Manifest, goals: Goals) -> M
                 break
         gates[question] = gate
     return with_gate(manifest, encoder, Unsure(above=gates.pop(SEXISM), others=gates, weight=before.weight))
-
-
-def fit_screen_gate(voted: HeldOut, ordinary: HeldOut | None, manifest: Manifest, keeps: float) -> Manifest:
-    """The highest score below which the screen may give the labels for the full model. 0: never."""
-    review, posts = manifest.actions.of(SEXISM).review, list(filter(None, (voted, ordinary)))
-    screen = np.concatenate([held.screen_scores(manifest) for held in posts])
-    full = np.concatenate([held.scores(manifest) for held in posts])
-    langs = np.concatenate([held.langs for held in posts])
-    usual = np.concatenate([held.ordinary | np.isnan(held.shares) for held in posts])
-    limit = review * NEAR
-    for among, share in product([usual, *(langs == lang for lang in set(langs))], (1, NEAR)):
-        if (flagged := (full >= share * review) & among).any():
-            limit = min(limit, np.quantile(screen[flagged], 1 - keeps))
-    best = voted.scheme.merit(voted.task_scores(manifest, DEFAULT))
-    for gate in np.linspace(limit, 0, 20, endpoint=False).round(5).tolist():
-        gated = but(manifest, gates=but(manifest.gates, clear_below=gate))
-        merit = voted.scheme.merit(voted.task_scores(gated, DEFAULT, screen=True))
-        if all(best[task] - merit[task] <= COST for task in best):
-            return gated
-    return manifest

@@ -18,7 +18,7 @@ from tqdm import tqdm
 
 from jurystream.messages import Source
 from jurystream.model.bundle import Bundle
-from jurystream.model.manifest import SCREEN, SEXISM, Manifest, Strict
+from jurystream.model.manifest import SEXISM, Manifest, Strict
 from jurystream.model.read_once import ReadOnce
 from jurystream.model.readout import Readout, slices_of
 from jurystream.model.text import prepare
@@ -153,17 +153,14 @@ class HeldOut:
         part.quoted = list(compress(self.quoted, wanted))
         return part
 
-    def run(
-        self, ask: Callable[[list[Case], Stages], Awaitable[Found]], manifest: Manifest, screen: bool = False
-    ) -> Found:
-        gate = manifest.gates.clear_below if screen else 0
-        stages = Stages(replace(self.bundle, manifest=manifest), self.source, self.read, gate)
+    def run(self, ask: Callable[[list[Case], Stages], Awaitable[Found]], manifest: Manifest) -> Found:
+        stages = Stages(replace(self.bundle, manifest=manifest), self.source, self.read)
 
         async def asked() -> Found:
             return await ask(self.cases, stages)
 
         for case in self.cases:
-            case.reached, case.cleared = [], False
+            case.reached = []
         return asyncio.run(asked())
 
     def reading(self, manifest: Manifest) -> Reading:
@@ -182,9 +179,6 @@ class HeldOut:
         actions = Policy.of(manifest, [question], gated=False).decide(reading).actions
         return np.where(self.shares_for(question) < 0.5, ALLOW, actions)
 
-    def screen_scores(self, manifest: Manifest) -> np.ndarray:
-        return 1 - self.run(lambda cases, stages: stages.shares(SCREEN, cases), manifest)[:, 0]
-
-    def task_scores(self, manifest: Manifest, system: str, screen: bool = False) -> dict[str, float]:
-        answers: list[Answer] = self.run(SYSTEMS[system].run, manifest, screen)
+    def task_scores(self, manifest: Manifest, system: str) -> dict[str, float]:
+        answers: list[Answer] = self.run(SYSTEMS[system].run, manifest)
         return self.scheme.scores(self.items, answers)

@@ -3,9 +3,9 @@
 import sys
 from typing import Any
 
-from jurystream.model.manifest import SCREEN, SEXISM
-from jurystream.model.migration import actions_from_format_2, pooling_from_format_2
-from jurystream.schemes.binary import KINDS, Binary
+from jurystream.model.manifest import SEXISM
+from jurystream.model.migration import SCREEN, actions_from_format_2, pooling_from_format_2
+from jurystream.schemes.binary import KINDS
 from jurystream.schemes.scheme import UNSETTLED
 
 TEMPLATES = ("harmless", "demeaning", "crops")
@@ -15,16 +15,17 @@ NOW_THE_READER = [("open", "small"), ("open", "screen")]  # encoders that a reci
 def migrated(fields: dict[str, Any]) -> dict[str, Any]:
     """`fields` has each encoder's shared keys merged in."""
     encoders = {name: _encoder(name, fit) for name, fit in fields["encoders"].items()}
-    if fields.get("scheme") == Binary.name:
-        for name in [name for name, fit in encoders.items() if SCREEN in fit.get("stages", {})]:
-            _say(f"{name}: left out, since a deciding bundle has no screen: see `pupil`")
-            del encoders[name]
+    for name in [name for name, fit in encoders.items() if SCREEN in fit.get("stages", {})]:
+        _say(f"{name}: left out, since a bundle has no screen: list a small encoder first, as its reader")
+        del encoders[name]
     new = fields | {"encoders": encoders}
+    if goals := fields.get("goals"):
+        new["goals"] = {key: x for key, x in goals.items() if key != "screen_keeps"}
     if "actions" in fields and "questions" not in fields["actions"]:
         threats = any(KINDS in fit.get("stages", {}) for fit in encoders.values())
         new["actions"] = actions_from_format_2(fields["actions"], threats)
     if isinstance(most := fields.get("goals", {}).get("ordinary_flagged"), int | float):
-        new["goals"] = fields["goals"] | {"ordinary_flagged": {SEXISM: most} if most else {}}
+        new["goals"] = new["goals"] | {"ordinary_flagged": {SEXISM: most} if most else {}}
     return new
 
 

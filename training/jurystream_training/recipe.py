@@ -9,7 +9,7 @@ from safetensors import safe_open
 
 from jurystream.errors import JurystreamError, describe
 from jurystream.model.bundle import Bundle
-from jurystream.model.manifest import SCREEN, SEXISM, Actions, Base, Name, Pooling, Share, Strict, Unsure
+from jurystream.model.manifest import SEXISM, Actions, Base, Name, Pooling, Share, Strict, Unsure
 from jurystream.schemes import SCHEMES
 from jurystream.schemes.binary import Binary, further_questions
 from jurystream_training.old_recipes import NOW_THE_READER, migrated
@@ -97,9 +97,6 @@ class Goals(Strict):
         0.985, description="Of the posts that are rightly flagged without it, in each language."
     )
     gate_keeps_held: Share = Field(0.997, description="Of those that are rightly held without it.")
-    screen_keeps: Share = Field(
-        0.985, description="Of the posts that the full model flags, in each language."
-    )
     gain_kept: Share = Field(
         0.9, description="For research: of what a later encoder gains when it is always asked."
     )
@@ -114,13 +111,12 @@ class Recipe(Strict):
     data: list[str]
     terms: str
     sources: dict[str, Showings] = Field({}, description="Data sets by name, each with its own parts.")
-    unlabelled: dict[str, Showings] = Field(
-        {}, description="Sources whose texts a pupil or screen learns on."
-    )
+    unlabelled: dict[str, Showings] = Field({}, description="Sources whose texts a pupil learns on.")
     validation_share: float = Field(0.1, gt=0, lt=1)
     folds: int | None = Field(
         None, ge=2, description="Fit this many times, each without one part of the data."
     )
+    model_votes: int = Field(0, ge=0, description="What our model labels of a shared task's post count as.")
     held_out_memes: int | None = Field(None, ge=2, description="Skip memes whose id is a multiple of this.")
     actions: Actions = Actions()
     goals: Goals = Goals()
@@ -137,10 +133,6 @@ class Recipe(Strict):
     @property
     def reads_sources(self) -> bool:
         return bool(self.sources or self.unlabelled) or any(fit.before for fit in self.encoders.values())
-
-    @property
-    def screen(self) -> str | None:
-        return next((name for name, fit in self.encoders.items() if SCREEN in fit.stages), None)
 
     @property
     def in_order(self) -> list[str]:

@@ -28,7 +28,7 @@ UNLABELLED_HELD_OUT = 0.25  # flagged posts are rare among them
 class Parts:
     training: DiskList[Item]
     validation: list[Item]
-    unlabelled: DiskList[Item]  # for a pupil or a screen to learn the other encoders' scores on
+    unlabelled: DiskList[Item]  # for a pupil to learn the other encoders' scores on
     unlabelled_held_out: list[Item]
     test: list[Item] = field(default_factory=list)  # never read by training
 

@@ -1,11 +1,9 @@
 """From a recipe and its data to a bundle: fit each encoder, then every number that shapes a verdict."""
 
-import random
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
@@ -14,7 +12,7 @@ import numpy as np
 from jurystream.datasets.decisions import NO_RECALL
 from jurystream.datasets.disk_list import DiskList
 from jurystream.model.bundle import Bundle
-from jurystream.model.manifest import SCREEN, SEXISM, Encoder, Manifest, Unsure
+from jurystream.model.manifest import SEXISM, Encoder, Manifest, Unsure
 from jurystream.moderation.reading import attributes_of
 from jurystream.schemes import SCHEMES
 from jurystream.schemes.item import Item
@@ -23,10 +21,10 @@ from jurystream.systems import needed_stages, open_bundle, systems_of
 from jurystream_training import gates, validation
 from jurystream_training.action_thresholds import fit_thresholds
 from jurystream_training.calibration import calibrate, calibrate_question
-from jurystream_training.distilling import model_labelled, with_scores, without_votes
+from jurystream_training.distilling import model_labelled
 from jurystream_training.encoders import after_first_rounds, fit_folds, fit_once, fold_folder, manifest_of
-from jurystream_training.examples import showings
 from jurystream_training.held_out import HeldOut, but
+from jurystream_training.model_annotator import with_model_votes
 from jurystream_training.model_labels import CREDIT
 from jurystream_training.recipe import Recipe, TrainingError
 from jurystream_training.split import Parts, split, write_tests
@@ -34,7 +32,6 @@ from jurystream_training.system_parameters import tune
 
 MOST_OUT_OF_FOLD = 30_000  # posts, since they are held in memory
 LEAST_YES = 20  # held-out posts, to calibrate a question beside the one that the votes are about
-DRAWS = 2  # a screen learns on about the rows that this many of the full model's epochs show
 
 
 def train(
@@ -63,20 +60,17 @@ def train(
     own = (item for item in parts.training if not (items and item.origin))  # given votes alone count
     unseen = [*islice(own, MOST_OUT_OF_FOLD if recipe.folds else 0), *parts.validation]
     print(f"Fitting thresholds on {len(unseen)} held-out posts", file=sys.stderr)
-    screened: dict[str, HeldOut] = {}
     if SCHEMES[recipe.scheme].decides:
         voted = [HeldOut(bundle, unseen + parts.unlabelled_held_out, folds)]
         bundle = replace(bundle, manifest=_fit_deciding(recipe, voted[0]))
     else:
         voted = _by_source(bundle, unseen, folds)
         bundle = replace(bundle, manifest=_fit_research(recipe, voted))
-    if recipe.screen:
-        bundle, screened = _with_screen(recipe, parts, bundle, voted[0], folds)
 
     manifest = bundle.manifest
     for encoder in manifest.encoders:
         (out / encoder.weights).write_bytes(bundle.weights_of(encoder))
-    provenance = but(manifest.provenance, validation=validation.figures(voted, screened, manifest))
+    provenance = but(manifest.provenance, validation=validation.figures(voted, manifest))
     Bundle(out, but(manifest, provenance=provenance)).write()
     return open_bundle(out)
 
@@ -86,14 +80,9 @@ def _check(recipe: Recipe, items: Sequence[Item], unlabelled: Sequence[Item], ou
     stages = {stage for fit in recipe.encoders.values() for stage in fit.stages}
     if unknown := [stage for stage in sorted(stages) if not scheme.task_of(stage)]:
         raise TrainingError(f"{unknown[0]} is no stage; {scheme.name} has {', '.join(scheme.tasks)}")
-    if missing := needed_stages(scheme, stages) - {stage.removesuffix(UNSETTLED) for stage in stages}:
+    if missing := needed_stages(scheme) - {stage.removesuffix(UNSETTLED) for stage in stages}:
         raise TrainingError(f"this {scheme.name} recipe needs the stage {min(missing)}")
     for name, fit in recipe.encoders.items():
-        screens = [stage.startswith(SCREEN) for stage in fit.stages]
-        if any(screens) and not (all(screens) and SCREEN in fit.stages):
-            raise TrainingError(f"{name}: the screen needs an encoder of its own")
-        if fit.before and any(screens):
-            raise TrainingError(f"{name}: a screen has no first round: leave out `before`")
         if fit.before and recipe.folds and (both := fit.before.sources.keys() & recipe.sources.keys()):
             raise TrainingError(f"{name}: the first round learns {min(both)}, so no fold can leave that out")
     teachers = any(fit.before and not fit.pupil for fit in recipe.encoders.values())
@@ -104,14 +93,16 @@ def _check(recipe: Recipe, items: Sequence[Item], unlabelled: Sequence[Item], ou
         raise TrainingError("a pupil needs a teacher: another encoder with the stage votes")
     if unknown := sorted(recipe.goals.ordinary_flagged.keys() - {SEXISM, *stages}):
         raise TrainingError(f"goals.ordinary_flagged names {unknown[0]}, which no encoder has")
+    if recipe.model_votes and scheme.decides:
+        raise TrainingError("model_votes is for a shared task: give your own model labels as --data")
     if not items and not recipe.sources:
         raise TrainingError("no posts with votes were given: name their file as --data")
     if items and recipe.goals.ordinary_flagged:
         raise TrainingError(
             "goals.ordinary_flagged is fitted on the sources alone: for your own votes, use `own`"
         )
-    if unlabelled and not (recipe.screen or any(fit.pupil for fit in recipe.encoders.values())):
-        raise TrainingError("--unlabelled is for a pupil or a screen, and this recipe has neither")
+    if unlabelled and not any(fit.pupil for fit in recipe.encoders.values()):
+        raise TrainingError("--unlabelled is for a pupil, and this recipe has none")
     if out.is_file():
         raise TrainingError(f"{out} is a file, and a bundle is a folder")
 
@@ -119,11 +110,13 @@ def _check(recipe: Recipe, items: Sequence[Item], unlabelled: Sequence[Item], ou
 def _fit_encoders(
     recipe: Recipe, parts: Parts, work: Path, folders: Sequence[Path]
 ) -> tuple[Bundle, list[Bundle]]:
-    """All but a screen, and a bundle for each fold."""
+    """The bundle, and one for each fold."""
     main = after_first_rounds(recipe, work, folders)
     items: Sequence[Item] = (
         DiskList(chain(parts.training, parts.validation)) if recipe.folds else parts.training
     )
+    if recipe.model_votes:
+        items = DiskList(with_model_votes(items, recipe.scheme, recipe.model_votes))
     if (start := recipe.starts_from()) and SCHEMES[recipe.scheme].decides:  # or its other heads would drift
         always = {name: Unsure(weight=gate.weight) for name, gate in start.manifest.gates.unsure.items()}
         ungated = but(start.manifest, gates=but(start.manifest.gates, unsure=always))
@@ -134,7 +127,7 @@ def _fit_encoders(
         encoders = [fitted[name][at] for name in recipe.encoders if name in fitted]
         return Bundle(fold_folder(work, at - 1) if at else work, manifest_of(recipe, encoders))
 
-    for name in (name for name in recipe.in_order if name != recipe.screen):
+    for name in recipe.in_order:
         own = items
         if recipe.encoders[name].pupil:
             own = DiskList(chain(items, model_labelled(parts.unlabelled, bundle(0), work)))
@@ -173,36 +166,6 @@ def _fit_research(recipe: Recipe, voted: Sequence[HeldOut]) -> Manifest:
         for system in systems_of(held.bundle):
             manifest = tune(held, system, manifest)
     return manifest
-
-
-def _with_screen(
-    recipe: Recipe, parts: Parts, teacher: Bundle, voted: HeldOut, folds: Sequence[Bundle]
-) -> tuple[Bundle, dict[str, HeldOut]]:
-    """It learns the teacher's scores. With folds, a training post's are from the fold that never saw it."""
-    assert recipe.screen
-    if not parts.unlabelled:
-        print("With no --unlabelled posts, the screen is not checked on ordinary traffic", file=sys.stderr)
-    texts, work = {item.post.text for item in parts.validation}, teacher.path
-    checking = np.array([item.post.text in texts for item in voted.items])
-    own: Iterable[Item]
-    if recipe.folds:
-        unseen = voted.part(~checking)
-        own = unseen.run(partial(with_scores, list(map(without_votes, unseen.items))), teacher.manifest)
-    else:
-        rng, votes = random.Random(0), partial(voted.scheme.own_name, VOTES)
-        alike = (item for item in parts.training if votes(item.source) == votes(voted.source))
-        drawn = (item for item in alike if rng.random() < DRAWS * showings(item, recipe.sources))
-        own = model_labelled(map(without_votes, drawn), teacher, work)
-    screen = fit_once(
-        recipe, recipe.screen, chain(own, model_labelled(parts.unlabelled, teacher, work)), work
-    )
-    bundle = replace(teacher, manifest=but(teacher.manifest, encoders=[*teacher.manifest.encoders, screen]))
-    held = {"voted": HeldOut(bundle, voted.part(checking).items, folds)}
-    if parts.unlabelled_held_out:
-        held["ordinary"] = HeldOut(bundle, parts.unlabelled_held_out)
-    manifest = calibrate(bundle.manifest, SCREEN, held["voted"].screen_scores, held["voted"].shares)
-    manifest = gates.fit_screen_gate(held["voted"], held.get("ordinary"), manifest, recipe.goals.screen_keeps)
-    return replace(bundle, manifest=manifest), held
 
 
 def _by_source(bundle: Bundle, items: Sequence[Item], folds: Sequence[Bundle]) -> list[HeldOut]:

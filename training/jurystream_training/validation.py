@@ -16,17 +16,10 @@ from jurystream_training.sources import ORDINARY
 Figures = dict[str, float | None]
 
 
-def figures(
-    voted: Sequence[HeldOut], screened: Mapping[str, HeldOut], manifest: Manifest
-) -> dict[str, float]:
+def figures(voted: Sequence[HeldOut], manifest: Manifest) -> dict[str, float]:
     found: Figures = {}
     for held in voted:
         found |= _deciding(held, manifest) if held.scheme.decides else _research(held, manifest)
-    for name, held in screened.items():
-        cleared = held.screen_scores(manifest) < manifest.gates.clear_below
-        flagged = held.scores(manifest) >= manifest.actions.of(SEXISM).review
-        found[f"screen.{name}.cleared"] = cleared.mean()
-        found[f"screen.{name}.kept"] = 1 - (cleared & flagged).sum() / max(flagged.sum(), 1)
     return {name: round(float(value), 4) for name, value in found.items() if value is not None}
 
 

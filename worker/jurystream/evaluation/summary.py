@@ -9,17 +9,12 @@ import numpy as np
 from jurystream.datasets.decisions import NO_RECALL, was_flagged
 from jurystream.evaluation import moderation
 from jurystream.messages import ACTIONS, Verdict
-from jurystream.model.manifest import SCREEN, SEXISM
+from jurystream.model.manifest import SEXISM
 from jurystream.schemes import SCHEMES
 from jurystream.schemes.item import Item
 from jurystream.schemes.scheme import Answer
 
 Path = tuple[str | None, list[str]]  # a model, and the stages of it that a post reached
-
-
-def screened(stages: Sequence[str]) -> bool:
-    """Whether a research bundle's screen answered for its full model."""
-    return list(stages) == [SCREEN]
 
 
 def stopped_at_gate(verdict: Verdict) -> bool:
@@ -124,7 +119,7 @@ def _gates(
     )
     depth: dict[str, int] = {}
     for _, stages, _ in paths:
-        depth |= {stage: max(at - (stage == SCREEN), depth.get(stage, -1)) for at, stage in enumerate(stages)}
+        depth |= {stage: max(at, depth.get(stage, -1)) for at, stage in enumerate(stages)}
     gates = {}
     for stage in sorted(depth, key=depth.__getitem__):
         models = {model for model, stages, _ in paths if stage in stages}  # others have no such gate

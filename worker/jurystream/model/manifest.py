@@ -10,7 +10,6 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from jurystream.model.text import TEXT_VERSION
 
 FORMAT_VERSION = 3
-SCREEN = "screen"
 SEXISM = "sexism"
 
 Name = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,47}$")]
@@ -103,7 +102,6 @@ class Unsure(Strict):
 
 
 class Gates(Strict):
-    clear_below: Share = Field(0, description="The screen answers a post that it scores lower. 0: never.")
     unsure: dict[Name, Unsure] = Field(default_factory=dict, description="By the later encoder's name.")
 
 
@@ -173,8 +171,6 @@ class Manifest(Strict):
                 raise ValueError(f"two encoders give the stage {stage.name} different heads")
         if unknown := self.calibration.keys() - stages.keys():
             raise ValueError(f"calibration names the stage {min(unknown)}, which no encoder has")
-        if self.gates.clear_below and SCREEN not in stages:
-            raise ValueError("gates.clear_below is set, but no encoder has the stage screen")
         if odd := set(later_encoders(self.encoders)) ^ self.gates.unsure.keys():
             raise ValueError(
                 f"gates.unsure must name just the encoders that repeat an earlier one's stage: see {min(odd)}"

@@ -4,7 +4,9 @@ from typing import Any
 
 from pydantic import Field
 
-from jurystream.model.manifest import SCREEN, SEXISM, Strict
+from jurystream.model.manifest import SEXISM, Strict
+
+SCREEN = "screen"  # the stage of an encoder that stood in for the others on harmless posts
 
 
 class Format1(Strict):
@@ -28,18 +30,17 @@ def migrated(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_format_2(fields: dict[str, Any]) -> dict[str, Any]:
-    """A deciding bundle loses its screen, which could clear a post that the encoders would hold."""
+    """A bundle loses its screen. The encoders that it stood in for answer every post."""
     new: dict[str, Any] = fields | {"format_version": 3, "encoders": []}
-    screenless, threats, excuse = fields["scheme"] == "binary", False, dict[str, float]()
+    threats, excuse = False, dict[str, float]()
     for encoder in fields["encoders"]:
         stages, pooling = [stage["name"] for stage in encoder["stages"]], encoder.get("pooling", {})
         threats |= "kinds" in stages
-        if not (screenless and SCREEN in stages):
+        if SCREEN not in stages:
             new["encoders"].append(encoder | {"pooling": pooling_from_format_2(pooling)})
             excuse |= {key: x for key, x in pooling.get("second_look", {}).items() if key == "excuse"}
-    if screenless:
-        new["gates"] = fields.get("gates", {}) | {"clear_below": 0}
-        new["calibration"] = {k: x for k, x in fields.get("calibration", {}).items() if SCREEN not in k}
+    new["gates"] = {key: x for key, x in fields.get("gates", {}).items() if key != "clear_below"}
+    new["calibration"] = {key: x for key, x in fields.get("calibration", {}).items() if SCREEN not in key}
     return new | {"actions": actions_from_format_2(fields.get("actions", {}), threats) | excuse}
 
 
@@ -66,8 +67,8 @@ def _from_format_1(fields: Any) -> dict[str, Any]:
         owner, _, name = key.partition(".")
         if not name:
             provenance["choices"].append(key)
-        elif key == "screen.clear_below":
-            new["gates"][name] = value
+        elif owner == SCREEN:
+            continue
         elif name in ("scale", "shift") and owner != "jury":
             new["calibration"].setdefault(owner, {})[name] = value
         else:

@@ -1,4 +1,4 @@
-"""Whether Triton's models answer. Each is judged by itself: a screen's answers say nothing of the others."""
+"""Whether Triton's models answer. Each is judged by itself: a reader's answers say nothing of the others."""
 
 import asyncio
 import math

@@ -23,7 +23,6 @@ class Model:
 
     bundle: Bundle
     system: str
-    clear_below: float  # the screen's gate, for labels
 
     @cached_property
     def name(self) -> str:
@@ -48,7 +47,7 @@ def plan_routes(settings: JudgingSettings, bundles: Sequence[Bundle]) -> dict[st
     @cache
     def model(bundle: Bundle) -> Model:
         system = next((name for name in settings.system if name in systems_of(bundle)), DEFAULT)
-        return Model(bundle, system, bundle.manifest.gates.clear_below if settings.screen else 0)
+        return Model(bundle, system)
 
     @cache  # languages that share a policy are read in one call
     def policy(bundle: Bundle, limits: tuple[tuple[str, tuple[float, float]], ...]) -> Policy:

@@ -88,7 +88,7 @@ async def judge(
 
     async def ask(model: Model, source: Source, indices: list[int]) -> None:
         """One bundle, for the posts that it decides, those that it labels, or both."""
-        stages = Stages(model.bundle, source, ReadOnce(model.bundle, infer), model.clear_below)
+        stages = Stages(model.bundle, source, ReadOnce(model.bundle, infer), settings.screen)
         cases = {index: posts[index].case(model.bundle) for index in indices}
         by_policy = defaultdict(list)
         for index in indices:

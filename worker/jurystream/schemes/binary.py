@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from jurystream.messages import Source, Spread
-from jurystream.model.manifest import SCREEN, SEXISM, Share
+from jurystream.model.manifest import SEXISM, Share
 from jurystream.model.readout import sigmoid
 from jurystream.schemes.item import Item, Task, Vote, shares_of
 from jurystream.schemes.scheme import NO, VOTES, YES, Answer, Details, Head, Parameters, Scheme
@@ -79,7 +79,7 @@ class Binary(Scheme):
         }
 
     def task_of(self, stage: str) -> Task | None:
-        if stage in (SEXISM, "sexist") or stage.startswith(SCREEN):
+        if stage in (SEXISM, "sexist"):
             return None
         return self.tasks.get(stage) or replace(shares_of(stage, [NO, YES]), anywhere=True)
 

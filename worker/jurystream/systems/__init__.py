@@ -1,6 +1,6 @@
 """Systems: short async functions from a batch of posts to answers. They know nothing of Kafka or gRPC."""
 
-from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,12 +9,12 @@ from pydantic import ValidationError
 from jurystream.errors import describe
 from jurystream.messages import SOURCES
 from jurystream.model.bundle import MANIFEST, Bundle, BundleError
-from jurystream.model.manifest import SCREEN, Manifest
+from jurystream.model.manifest import Manifest
 from jurystream.schemes import SCHEMES
 from jurystream.schemes.exist.labels import COHORTS
 from jurystream.schemes.scheme import VOTES, Answer, Parameters, Scheme
 from jurystream.systems import ficode, jury, uned
-from jurystream.systems.stages import Case, Stages, screen_stage
+from jurystream.systems.stages import Case, Stages
 
 
 class System(NamedTuple):
@@ -38,10 +38,9 @@ def own_names(scheme: Scheme, names: Iterable[str]) -> set[str]:
     return {scheme.own_name(name, source) for name in names for source in SOURCES}
 
 
-def needed_stages(scheme: Scheme, stages: Collection[str]) -> set[str]:
-    """Those that give the score and the expected shares, and what a screen needs to stand in for them."""
-    stood_in_for = [stage for stage in scheme.details if stage in stages and SCREEN in stages]
-    return own_names(scheme, [VOTES, *scheme.details]) | set(map(screen_stage, stood_in_for))
+def needed_stages(scheme: Scheme) -> set[str]:
+    """Those that give the score and the expected shares."""
+    return own_names(scheme, [VOTES, *scheme.details])
 
 
 def systems_of(bundle: Bundle) -> list[str]:
@@ -66,7 +65,7 @@ def open_bundle(name: str | Path) -> Bundle:
 def _stage_fault(bundle: Bundle) -> str | None:
     if not (scheme := SCHEMES.get(bundle.manifest.scheme)):
         return f"the scheme must be one of {', '.join(SCHEMES)}"
-    if missing := needed_stages(scheme, bundle.stages) - bundle.stages.keys():
+    if missing := needed_stages(scheme) - bundle.stages.keys():
         return f"it lacks the stage {min(missing)}"
     for name, stage in bundle.stages.items():
         task = scheme.task_of(name)

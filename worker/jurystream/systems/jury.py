@@ -8,9 +8,7 @@ from jurystream.systems.stages import Case, Stages
 
 async def jury(cases: Sequence[Case], stages: Stages) -> list[Answer]:
     scheme = stages.scheme
-    unsettled = await stages.screen(cases)
-    for stage in (VOTES, *scheme.details):
-        await stages.ask(stage, unsettled)
-    details = {stage: await stages.shares(stage, cases) for stage in scheme.details}
+    await stages.ask(VOTES, cases)
+    details = {stage: await stages.ask(stage, cases) for stage in scheme.details}
     parameters = stages.parameters("jury", scheme.parameters)
     return scheme.decode(stages.source, await stages.panels(cases), details, parameters)

@@ -3,14 +3,13 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from typing import TypeVar
 
 import numpy as np
 
 from jurystream.messages import Post, Source
 from jurystream.model.bundle import Bundle
-from jurystream.model.manifest import SCREEN, Calibration
+from jurystream.model.manifest import Calibration
 from jurystream.model.read_once import ReadOnce
 from jurystream.model.readout import passages_in, probabilities
 from jurystream.schemes import SCHEMES
@@ -28,13 +27,6 @@ class Case:
     text: str  # as the encoders read it
     reached: list[str] = field(default_factory=list)
     logits: dict[str, np.ndarray] = field(default_factory=dict)  # by model, pooled over the passages
-    cleared: bool = False  # by the screen, whose stages then answer for the full model's
-
-
-@cache
-def screen_stage(stage: str) -> str:
-    """The screen's own stage that stands in for one of the full model's."""
-    return SCREEN if stage == VOTES else f"{SCREEN}_{stage}"
 
 
 class Stages:
@@ -44,23 +36,15 @@ class Stages:
     several encoders have a stage, a later one is asked only about the posts that the earlier leave unsure.
     """
 
-    def __init__(self, bundle: Bundle, source: Source, read: ReadOnce, clear_below: float = 0) -> None:
-        self.bundle, self.source, self.read = bundle, source, read
+    def __init__(self, bundle: Bundle, source: Source, read: ReadOnce, gated: bool = True) -> None:
+        self.bundle, self.source, self.read, self.gated = bundle, source, read, gated
         self.scheme = SCHEMES[bundle.manifest.scheme]
-        self.clear_below = clear_below if self.has(SCREEN) else 0
 
     def has(self, stage: str) -> bool:
         return self.scheme.own_name(stage, self.source) in self.bundle.stages
 
     def parameters(self, system: str, declared: type[Declared]) -> Declared:
         return declared(**self.bundle.manifest.parameters.get(self.scheme.own_name(system, self.source), {}))
-
-    async def screen(self, cases: Sequence[Case]) -> list[Case]:
-        """Mark the posts that are clearly harmless, and return the others."""
-        if self.clear_below:
-            for case, harmless in zip(cases, (await self.ask(SCREEN, cases))[:, 0].tolist(), strict=True):
-                case.cleared = 1 - harmless < self.clear_below
-        return [case for case in cases if not case.cleared]
 
     async def ask(self, stage: str, cases: Sequence[Case]) -> np.ndarray:
         """Case × label: the stage's probabilities. The verdicts will list the stage."""
@@ -125,28 +109,26 @@ class Stages:
 
     async def _heads(self, stage: str, cases: Sequence[Case]) -> np.ndarray:
         """Case × head × label. The first head is an average annotator's."""
-        name = self.scheme.own_name(stage, self.source)
-        spec = self.bundle.stages[name]
-        heads = np.empty((len(cases), 1 + len(spec.annotators), len(spec.labels)))
-        cleared = np.array([case.cleared and stage != SCREEN for case in cases], bool)
-        for rows, asked in ((np.flatnonzero(cleared), screen_stage(stage)), (np.flatnonzero(~cleared), name)):
-            if len(rows):
-                heads[rows] = await self._ensemble(asked, [cases[row] for row in rows.tolist()])
-        return heads
+        spec = self.bundle.stages[self.scheme.own_name(stage, self.source)]
+        if not cases:
+            return np.empty((0, 1 + len(spec.annotators), len(spec.labels)))
+        return await self._ensemble(spec.name, cases)
 
     async def _ensemble(self, stage: str, cases: Sequence[Case], before: str | None = None) -> np.ndarray:
-        """The weighted mean of the encoders that have the stage, or of those before a given one."""
+        """The first encoder's answer, moved towards each later one's while a post passes the gates."""
         first, *later = self.bundle.models_of[stage]
         heads = await self._one_encoder(first, stage, cases)
-        votes = self.scheme.own_name(VOTES, self.source)
+        votes, wanted = self.scheme.own_name(VOTES, self.source), np.ones(len(cases), bool)
         for model in later[: later.index(before) if before in later else None]:
-            unsure = self.bundle.manifest.gates.unsure[name := self.bundle.models[model].name]
-            scores = 1 - (heads if stage == votes else await self._ensemble(votes, cases, model))[:, 0, 0]
-            if len(rows := np.flatnonzero((unsure.above <= scores) & (scores <= unsure.below))):
+            gate = self.bundle.manifest.gates.unsure[name := self.bundle.models[model].name]
+            if self.gated:
+                scores = 1 - (heads if stage == votes else await self._ensemble(votes, cases, model))[:, 0, 0]
+                wanted &= (gate.above <= scores) & (scores <= gate.below)
+            if len(rows := np.flatnonzero(wanted)):
                 asked = [cases[row] for row in rows.tolist()]
                 for case in asked:
                     case.reached += [name] * (name not in case.reached)
-                heads[rows] += unsure.weight * (await self._one_encoder(model, stage, asked) - heads[rows])
+                heads[rows] += gate.weight * (await self._one_encoder(model, stage, asked) - heads[rows])
         return heads
 
     async def _one_encoder(self, model: str, stage: str, cases: Sequence[Case]) -> np.ndarray:

@@ -19,13 +19,11 @@ from jurystream.evaluation.summary import (
     answers_of,
     changes,
     screen_losses,
-    screened,
     stopped_at_gate,
     summarise,
 )
 from jurystream.messages import Verdict
-from jurystream.model.manifest import SCREEN, SEXISM
-from jurystream.moderation.moderator import Moderator
+from jurystream.model.manifest import SEXISM
 from jurystream.moderation.routing import plan_routes
 from jurystream.referee.answers import shortfall
 from jurystream.schemes import SCHEMES
@@ -75,8 +73,7 @@ def run(args: Namespace, settings: Settings) -> None:
         summary |= {"route": "direct" if args.direct else "kafka", "posts_per_second": len(items) / seconds}
         if settings.referee_url:
             summary["referee"] = referee_summary(items, verdicts, args.question)
-        gated = any(route.policy.manifest.later_encoders for route in Moderator.of(settings).routes.values())
-        if settings.screen and (gated or SCREEN in summary["gates"]):
+        if settings.screen and any(bundle.manifest.later_encoders for bundle in settings.open_bundles()):
             summary["screen"] = _screen_audit(stack.settings.without_referee(), items, verdicts)
     others: Sequence[Verdict] = []
     if rival:
@@ -171,8 +168,11 @@ def _screen_audit(settings: Settings, items: Sequence[Item], verdicts: Sequence[
     scheme = SCHEMES[items[0].scheme]
     labelled = not scheme.decides and all(item.soft for item in items)
 
+    later = {each.manifest.name: each.manifest.later_encoders for each in settings.open_bundles()}
+
     def cleared(verdict: Verdict) -> bool:
-        return stopped_at_gate(verdict) or (labelled and screened(verdict.stages))
+        wanted = later[verdict.model.partition("/")[0]] if labelled and verdict.model else []
+        return stopped_at_gate(verdict) or not set(wanted) <= set(verdict.stages)
 
     again = DiskList(item for item, verdict in zip(items, verdicts, strict=True) if cleared(verdict))
     second = iter(direct(settings.but(screen=False), again).verdicts)

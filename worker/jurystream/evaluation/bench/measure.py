@@ -85,7 +85,7 @@ def _one_run(
     timings["jurystream_no_screen"], verdicts = _topic_to_topic(
         stack, settings.but(screen=False), posts, singles
     )
-    if any(bundle.manifest.gates.clear_below or bundle.manifest.gates.unsure for bundle in bundles):
+    if any(bundle.manifest.gates.unsure for bundle in bundles):
         timings["jurystream_screen"], screened = _topic_to_topic(
             stack, settings.but(screen=True), posts, singles
         )

@@ -5,7 +5,6 @@ A stage named x_unsettled is x, fitted only on the rows that the gates before it
 
 from dataclasses import replace
 
-from jurystream.model.manifest import SCREEN
 from jurystream.schemes.exist.labels import AGREED, CATEGORIES, COHORTS, intentions, own_name
 from jurystream.schemes.item import Item, Target, Task
 from jurystream.schemes.scheme import NO, VOTES, YES
@@ -54,7 +53,6 @@ def _tasks(source: str) -> dict[str, Task]:
         tasks["clear_no"] = sexist
         tasks["clear_yes_unsettled"] = sexist.only(lambda item: (item.share or 0) > settled_below)
         return {own_name(name, source): _also_from_tweets(task) for name, task in tasks.items()}
-    tasks |= {SCREEN: sexist, **{f"{SCREEN}_{name}": tasks[name] for name in ("intention", "categories")}}
     for name in COHORTS:
         tasks[name] = _cohort(name)
         tasks[f"{name}_unsettled"] = tasks[name].only(lambda item: 1 - SETTLED < (item.share or 0) < SETTLED)

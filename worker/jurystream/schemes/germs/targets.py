@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from jurystream.model.manifest import SCREEN
 from jurystream.schemes.germs.labels import SEVERITIES
 from jurystream.schemes.item import Item, Target, Task, shares_of
 from jurystream.schemes.scheme import VOTES
@@ -19,7 +18,6 @@ def _most_frequent(item: Item) -> Target:
 
 TASKS = {
     VOTES: replace(shares_of("dist_multi", SEVERITIES), single_votes=True),
-    SCREEN: shares_of("dist_multi", SEVERITIES),
     "m1": _flag("bin_one"),
     "m2": _flag("bin_maj"),
     "m3": _flag("bin_all"),

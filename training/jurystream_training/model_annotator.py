@@ -1,0 +1,62 @@
+"""A language model as a further annotator of a shared task's posts. Its digits are model-labelled."""
+
+import random
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from sklearn.ensemble import RandomForestRegressor
+
+from jurystream.messages import Spread
+from jurystream.schemes import SCHEMES
+from jurystream.schemes.item import Item, Vote
+from jurystream.schemes.scheme import VOTES
+from jurystream_training.sources.row import key_of
+
+FOLDER = Path(__file__).parent / "task_labels"  # by scheme: the digits, and the brief that explains them
+ALIKE = 30  # posts at least, whose panels say what some digits mean
+
+
+def digits_of(scheme: str) -> dict[str, list[int]]:
+    """By a text's key: a digit for each of the brief's letters."""
+    lines = (line.split("\t") for line in (FOLDER / f"{scheme}.tsv").read_text("ascii").splitlines())
+    given = {key: {code[0]: int(code[1]) for code in codes.split() if code != "-"} for key, codes in lines}
+    letters = sorted({letter for each in given.values() for letter in each})
+    return {key: [each.get(letter, 0) for letter in letters] for key, each in given.items()}
+
+
+def with_model_votes(items: Sequence[Item], scheme: str, votes: int) -> Iterator[Item]:
+    """The model's scale is not the panels', so it votes as panels did on the posts that it graded alike."""
+    expected, rng = _expected(items, digits_of(scheme)), random.Random(0)
+    for at, item in enumerate(items):
+        if not (model := expected.get(at)):
+            yield item
+            continue
+        task = SCHEMES[scheme].tasks[SCHEMES[scheme].own_name(VOTES, item.source)]
+        target = task.target(replace(item, soft=model))
+        assert target
+        places = (np.arange(votes) + rng.random()) / votes
+        cast = [Vote(task.labels[x]) for x in np.searchsorted(np.cumsum(target.shares)[:-1], places)]
+        say = votes / (votes + (len(item.votes) or item.post.panel))
+        soft = {
+            question: {label: x + say * (model[question][label] - x) for label, x in shares.items()}
+            for question, shares in item.soft.items()
+        }
+        share = (item.share or 0) + say * (1 - target.shares[0] - (item.share or 0))
+        yield replace(item, votes=item.votes and [*item.votes, *cast], soft=soft, share=share)
+
+
+def _expected(items: Sequence[Item], digits: dict[str, list[int]]) -> dict[int, Spread]:
+    """By the place of each post that has digits."""
+    groups, expected = defaultdict(list), defaultdict[int, Spread](dict)
+    for at, item in enumerate(items):
+        for question, shares in item.soft.items() if (key := key_of(item.post.text)) in digits else ():
+            groups[item.source, question, tuple(shares)].append((at, digits[key], list(shares.values())))
+    for (_, question, labels), rows in groups.items():
+        places, given, voted = zip(*rows, strict=True)
+        forest = RandomForestRegressor(min_samples_leaf=ALIKE, random_state=0).fit(given, voted)
+        for at, row in zip(places, forest.predict(given).round(4).tolist(), strict=True):
+            expected[at][question] = dict(zip(labels, row, strict=True))
+    return expected
