@@ -35,7 +35,7 @@ def read(self, texts):
         raise MemoryError
     if any("segfault" in text for text in texts):
         os._exit(1)
-    while "-main-" in __file__ and Path({stuck!r}).exists():
+    while "germs-main-" in __file__ and Path({stuck!r}).exists():
         Path({stuck!r}).write_text("a request is stuck")
         time.sleep(0.5)
     time.sleep({pause} * sum(map(len, texts)))
@@ -60,7 +60,7 @@ class FragileTriton(LocalTriton):
 
     @property
     def stuck(self):
-        """While this file exists, the main models hang. It has text once one does."""
+        """While this file exists, the German model hangs. It has text once it does."""
         return self.folder / "stuck"
 
     def prepare(self, models):

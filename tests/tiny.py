@@ -98,8 +98,7 @@ def shrunk(name, base, whole=False, **changes):
     encoders = {key: fit.model_copy(update=small) for key, fit in recipe.encoders.items()}
     fields = {"name": f"tiny-{name}", "validation_share": 0.15, "sources": {}, "unlabelled": {}}
     if recipe.folds and not whole:
-        screen = {"screen": encoders["screen"]} if name == "germs" else {}
-        encoders, fields["folds"] = {"main": next(iter(encoders.values())), **screen}, None
+        encoders, fields["folds"] = {"main": encoders["reader"]}, None
     if recipe.scheme == "binary":  # so that no test depends on the shipped thresholds
         fields["actions"] = Actions(questions={"sexism": Thresholds(), "threat": Thresholds(review=0.5)})
         fields["unsure"] = {"base": Unsure(above=0.1, weight=0.8)} if name == "open" else {}
@@ -125,14 +124,11 @@ def deciding_items(count, seed=0):
 def fit_bundle(name, base, folder, **changes):
     from jurystream_training.train import train
 
-    recipe, ordinary = shrunk(name, base, **changes), []
+    recipe = shrunk(name, base, **changes)
     if recipe.scheme == "binary":
         return train(recipe, list(deciding_items(280)), [], folder / "bundle", folder / "work")
     if recipe.scheme == "germs":
         files = [write_lines(folder / "train.jsonl", germs_rows(280))]
     else:
         files = [write_exist(folder / f"{memes}.json", exist_rows(140, memes)) for memes in (False, True)]
-    if "screen" in recipe.encoders:
-        posts = ({"text": row["text"], "lang": recipe.languages[0]} for row in germs_rows(60, seed=9))
-        ordinary = load_items([write_lines(folder / "ordinary.jsonl", posts)], Reading())
-    return train(recipe, load_items(files, Reading()), ordinary, folder / "bundle", folder / "work")
+    return train(recipe, load_items(files, Reading()), [], folder / "bundle", folder / "work")

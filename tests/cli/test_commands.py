@@ -85,7 +85,7 @@ def test_a_germs_replay_gives_the_same_through_kafka_and_direct(served, kafka, t
         assert sum(float(row[f"dist_multi_{level}"]) for level in range(5)) == pytest.approx(1, abs=1e-3)
     scores = json.loads((tmp_path / "direct/scores.json").read_text())
     assert scores["subtask1"]["score"] > scores["subtask1"]["baseline"] + 0.2
-    assert scores["gates"]["votes"]["stopped"] == scores["gates"]["screen"]["settled"]
+    assert scores["gates"]["votes"]["stopped"] == 0
     assert "m4" in scores["against"]["gates"]
     report = (tmp_path / "direct/report.html").read_text()
     assert "&lt;script&gt;alert" in report
@@ -204,9 +204,7 @@ def test_the_benchmark_times_every_way_on_the_same_posts(served, kafka, voted, t
     assert "bare" in cli(served.but(kafka=kafka), "bench", *voted[:3], *options).stdout
     [found] = json.loads((tmp_path / "bench.json").read_text())["traffic"].values()
     posts = {way: timing["posts"] for way, timing in found["timings"].items()}
-    assert posts == dict.fromkeys(
-        ["jurystream_no_screen", "jurystream_screen", "bare_loop"], 40
-    ) | dict.fromkeys(["papers_way", "transformers_pipeline"], 5)
+    assert posts == {"jurystream_no_screen": 40, "bare_loop": 40, "papers_way": 5, "transformers_pipeline": 5}
     timed = ["idle", "idle_abusive", "backlog", "backlog_abusive"]
     assert [found["http"][key]["comments"] for key in timed] == [40] * 4
     assert 0 < found["http"]["flagged_posts"] < 40

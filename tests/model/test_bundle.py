@@ -15,6 +15,10 @@ def released(name, version=1):
     return json.loads((Path(__file__).parent / f"format_{version}" / f"{name}.json").read_text())
 
 
+def without_screen(section):
+    return {key: x for key, x in section.items() if not key.startswith("screen")}
+
+
 @pytest.fixture
 def opened(tmp_path):
     def open_fields(fields):
@@ -33,9 +37,8 @@ def test_format_1_opens_whole(opened, name, systems):
     for section, values in new.parameters.items():
         system = section.removeprefix("meme_")
         numbers |= {f"{system}.{section.removesuffix(system)}{key}": x for key, x in values.items()}
-    numbers |= {"screen.clear_below": new.gates.clear_below} if new.gates.clear_below else {}
-    assert numbers == old["thresholds"]
-    assert [encoder.model_dump(exclude={"pooling"}) for encoder in new.encoders] == old["encoders"]
+    assert numbers == without_screen(old["thresholds"])
+    assert [encoder.model_dump(exclude={"pooling"}) for encoder in new.encoders] == old["encoders"][:1]
     assert new.provenance.model_dump(exclude={"choices"}) == {
         k: old[k] for k in ("data", "terms", "validation")
     }
@@ -63,11 +66,11 @@ def test_format_1_keeps_a_choice_between_rival_stages_and_the_constants_of_its_d
 def test_a_research_bundle_of_format_2_opens_whole(opened, name):
     old = released(name, 2)
     new = opened(old).manifest.model_dump()
-    assert all(new[part] == old[part] for part in ("calibration", "parameters", "provenance"))
+    assert all(new[part] == without_screen(old[part]) for part in ("calibration", "parameters", "provenance"))
     assert [(e["sha256"], e["stages"]) for e in new["encoders"]] == [
-        (e["sha256"], e["stages"]) for e in old["encoders"]
+        (e["sha256"], e["stages"]) for e in old["encoders"] if e["name"] != "screen"
     ]
-    assert new["gates"]["clear_below"] == old["gates"]["clear_below"]
+    assert new["gates"]["unsure"] == {name: x | {"others": {}} for name, x in old["gates"]["unsure"].items()}
     assert new["actions"]["questions"] == {"sexism": {key: old["actions"][key] for key in ("review", "hold")}}
 
 
@@ -116,8 +119,7 @@ def test_a_research_bundle_of_either_format_decides_under_every_system(opened, v
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
-        (lambda m: m["encoders"].pop(), "screen"),
-        (lambda m: (m["encoders"].pop(), m["calibration"].pop("screen")), "clear_below is set"),
+        (lambda m: m["calibration"].update(other={}), "calibration names the stage other"),
         (lambda m: m["parameters"]["jury"].update(bin_mja=0.4), "parameters.jury: bin_mja"),
         (lambda m: m["parameters"]["ficode"].update(m1=4), "parameters.ficode: m1"),
         (lambda m: m["parameters"].update(jurry={}), "belongs to no system"),

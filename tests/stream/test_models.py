@@ -36,7 +36,7 @@ def test_a_dead_or_hung_model_shows_in_readiness_is_restarted_and_costs_no_post(
     worker, supervisor = rig.worker(model_timeout=3), rig.enter_context(Stack(rig.settings))
     supervisor.services.append(triton)
     monkeypatch.setattr(triton.watchdog, "idle_timeout", 2)
-    triton.stuck.touch()  # the screen goes on answering
+    triton.stuck.touch()  # the other bundle goes on answering
     rig.callback(triton.stuck.unlink, missing_ok=True)
     rig.send(100)
     until(lambda: "-main-" in worker.get("/ready")[1])

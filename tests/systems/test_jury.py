@@ -59,27 +59,18 @@ def test_an_exist_verdict_respects_the_hierarchy_and_likely_does_not_follow_the_
     assert exist_panel.decode("tweets", [panel], details, other)[0].likely == likely
 
 
-def test_a_screen_gives_the_labels_of_clear_posts_and_only_the_rest_reach_the_full_encoder():
-    script = {"clear": {"germs.screen": [0.98, 0.02, 0, 0, 0]}, "not": {"germs.screen": [0.7, 0.3, 0, 0, 0]}}
-    gated = [scripted("binary"), scripted("germs", gates={"clear_below": 0.2})]
-    verdicts, calls = judged(gated, script, script)
-    assert calls["germs.votes"] == ["not"]
-    assert [verdict.stages for verdict in verdicts] == [["screen"], ["screen", "votes"]]
-    assert "germs.screen" not in judged(gated, script, script, screen=False)[1]
+def test_a_reader_gives_the_labels_of_clear_posts_and_each_gate_stops_them_for_all_later_encoders():
+    def says(reader, second):
+        return {"exist.votes": reader, "exist.second": second, "exist.third": 0.5}
 
-
-def test_a_screen_has_no_say_in_an_action():
-    script = {"bad": {"screen": [1, 0, 0, 0, 0], "votes": [0, 0, 0, 0, 1]}}
-    assert judged([scripted("germs", gates={"clear_below": 0.2})], script, script)[0][0].action == "hold"
-
-
-def test_a_screen_answers_all_of_exists_questions_for_tweets_and_leaves_memes_alone():
-    script = {"clear": {"screen": 0.05, "screen_intention": [0.2, 0.6, 0.2]}}
-    gated = [scripted("exist", gates={"clear_below": 0.2})]
-    [tweet], calls = judged(gated, script, script, "tweets")
-    assert (tweet.stages, "screen_categories" in calls) == (["screen"], True)
-    assert tweet.distribution.expected["intention"]["REPORTED"] == 0.03
-    assert judged(gated, script, script, "memes")[0][0].stages[0] == "meme_votes"
+    script = {"clear": says(0.1, 0.9), "cleared later": says(0.3, 0.0), "hard": says(0.3, 0.5)}
+    unsure = {"second": {"above": 0.2, "weight": 0.9}, "third": {"above": 0.05}}
+    bundles = [scripted("binary"), scripted("exist", later=unsure, gates={"unsure": unsure})]
+    verdicts, calls = judged(bundles, script, script, "tweets")
+    assert (calls["exist.second"], calls["exist.third"]) == (["cleared later", "hard"], ["hard"])
+    assert [verdict.distribution.expected["sexist"]["YES"] for verdict in verdicts] == [0.1, 0.03, 0.49]
+    assert [verdict.stages[1] for verdict in verdicts] == ["intention", "second", "second"]
+    assert judged(bundles, script, script, "tweets", screen=False)[1]["exist.third"] == list(script)
 
 
 def test_a_later_encoder_is_asked_only_about_unsure_posts_and_is_averaged_in():

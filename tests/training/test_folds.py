@@ -44,22 +44,22 @@ def test_thresholds_come_from_every_post_as_read_by_a_fold_that_never_saw_it(
     bundle = train(recipe, items, [], tmp_path / "out", tmp_path)
 
     folds = [key for key in seen if key[0].startswith("fold-")]
-    assert len(folds) == 3 * 2
+    assert len(folds) == 3 * len(recipe.encoders)
     for fold in folds:
         assert not seen[fold] & read[fold]
         assert seen[fold] | read[fold] == {encoder_text(item) for item in items}
-    assert read[tmp_path.name, "screen"].isdisjoint(seen[tmp_path.name, "screen"])
-    assert list(bundle.manifest.gates.unsure) == ["multilingual"]
+    assert list(bundle.manifest.gates.unsure) == list(recipe.encoders)[1:]
     with Moderator([bundle.path], cache_dir=plain.cache_dir) as moderator:  # the mean of the folds
         calm, angry = moderator.judge({"text": f"the {x} bus.", "lang": "de"} for x in ("sunny", "thunder"))
     assert (calm.labels["bin_maj"], angry.labels["bin_maj"]) == (False, True)
 
 
-def test_the_whole_exist_recipe_gives_a_screen_and_every_system(base, tmp_path):
+def test_the_whole_exist_recipe_gives_a_reader_a_gate_and_every_system(base, tmp_path):
     bundle = tiny.fit_bundle("exist", base, tmp_path, whole=True, epochs=1, filler=0)
     assert systems_of(bundle) == ["jury", "uned-1", "uned-2", "uned-3"]
-    assert [encoder.name for encoder in bundle.manifest.encoders] == ["small", "base", "screen"]
-    assert {"jury.task6_soft", "screen.ordinary.cleared"} <= bundle.manifest.provenance.validation.keys()
+    assert [encoder.name for encoder in bundle.manifest.encoders] == ["reader", "base"]
+    assert list(bundle.manifest.gates.unsure) == ["base"]
+    assert "jury.task6_soft" in bundle.manifest.provenance.validation
 
 
 def test_a_first_round_reads_its_sources_in_the_recipes_languages_and_the_fit_goes_on_from_it(
@@ -134,11 +134,14 @@ def test_all_missing_repositories_are_named_at_once(tmp_path):
         train(load_recipe("open"), [], [], tmp_path, tmp_path, folders=[tmp_path])
 
 
-def test_only_an_encoder_with_a_before_of_its_own_takes_the_shared_one():
+def test_only_an_encoder_with_a_before_of_its_own_takes_the_shared_one(tmp_path):
     fits = load_recipe(OLD_OPEN).encoders
     assert fits["small"].before.sources == fits["base"].before.sources
     assert fits["small"].before.epochs != fits["base"].before.epochs
-    assert load_recipe("germs").encoders["screen"].before is None
+    (tmp_path / "r.toml").write_text(
+        f'{Path(OLD_OPEN).read_text()}\n[encoders.third]\nbase.model = "m"\nstages.votes = 1\n'
+    )
+    assert load_recipe(str(tmp_path / "r.toml")).encoders["third"].before is None
 
 
 @pytest.mark.parametrize(("line", "told"), [("crops = 0.5", True), ("crops = 0", False)])

@@ -4,6 +4,7 @@ import asyncio
 import resource
 import socket
 import ssl
+import struct
 from contextlib import suppress
 from itertools import islice
 
@@ -14,6 +15,15 @@ from jurystream.settings.api import ApiSettings
 
 AT_ONCE = 64  # accepted in one turn of the loop
 OTHER_FILES = 100 + 4 * AT_ONCE  # among them the connections that are still closing
+LAST_DATA = struct.Struct("52xI")  # tcpi_last_data_recv in Linux's tcp_info, in milliseconds
+
+
+def waited(request: web.Request) -> float:
+    """Seconds since the kernel got the request. A busy process may be slow to accept it, or to read it."""
+    if not (connection := request.get_extra_info("socket")) or not hasattr(socket, "TCP_INFO"):
+        return 0
+    info = connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, LAST_DATA.size)
+    return float(LAST_DATA.unpack(info)[0]) / 1000
 
 
 class Connections:

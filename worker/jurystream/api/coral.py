@@ -14,6 +14,7 @@ from aiohttp import web
 from prometheus_client import Counter
 from pydantic import BaseModel, Field, SecretStr
 
+from jurystream.api.connections import waited
 from jurystream.api.guard import GuardedModerator
 from jurystream.api.intake import Intake, Text, any_match, message_of
 from jurystream.api.refusal import RefusedError
@@ -85,13 +86,14 @@ async def answer(
     if not (signatures := request.headers.get("X-Coral-Signature")):
         raise RefusedError(403, "X-Coral-Signature is missing")
     so_far, deadline = SoFar(), settings.coral_deadline
+    arrived = asyncio.get_running_loop().time() - waited(request)
     try:
-        async with asyncio.timeout(deadline) as limit:
+        async with asyncio.timeout_at(arrived + deadline) as limit:
             body = await intake.body(request)
             if not signed(body, signatures, settings.coral_secrets):
                 raise RefusedError(403, "X-Coral-Signature matches none of CORAL_SECRETS")
             # In a burst, those that began late would all end late, and their answers would fall due at once.
-            async with asyncio.timeout(deadline / 3) as waiting:
+            async with asyncio.timeout_at(arrived + deadline / 3) as waiting:
                 post = await guard.aside.parsed(_post_of, body, request.query.get("format", "html"))
                 hints, begun = request.query.getall("lang", []), partial(waiting.reschedule, None)
                 size = await guard.size([post])
