@@ -1,4 +1,5 @@
 import asyncio
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from types import SimpleNamespace
@@ -170,6 +171,17 @@ def test_more_comments_than_there_is_room_for_are_flagged_while_triton_hangs(hur
     assert causes == {"too many comments are under way", "no verdict within 1.5 s"}
     assert 'jurystream_coral_fallbacks_total{cause="deadline"} 0.0' not in hurried.get("/metrics").text
     until(lambda: allows(hurried))
+
+
+def test_the_time_that_a_request_waited_for_a_busy_process_counts_towards_its_deadline(hurried):
+    body = coral_body(HARMLESS)
+    head = f"POST /coral HTTP/1.1\r\nHost: a\r\nConnection: close\r\nContent-Length: {len(body)}\r\n"
+    until(lambda: allows(hurried))
+    connection = hurried.connect()
+    with frozen(hurried.descendant("spawn_main").parent()):
+        connection.sendall(f"{head}X-Coral-Signature: {signature(body, [SECRET])}\r\n\r\n".encode() + body)
+        time.sleep(hurried.settings.coral_deadline)
+    assert "no verdict within" in rest(connection)
 
 
 def test_long_comments_are_prepared_where_they_hold_up_no_other(hurried):

@@ -16,7 +16,7 @@ from jurystream.moderation.routing import plan_routes
 from jurystream.servers.api import LocalApi
 from jurystream.servers.kafka import LocalKafka
 from jurystream.servers.process import Service, StackError
-from jurystream.servers.triton import LocalTriton
+from jurystream.servers.triton import BEHIND_API, LocalTriton
 from jurystream.servers.worker import LocalWorker
 from jurystream.settings import Settings
 
@@ -96,6 +96,7 @@ class Stack(ExitStack):
             triton = LocalTriton(self.scratch / "api", settings.private_triton(), bundles)
             triton.name = "the API's Triton"
             api.settings = api.settings.with_local_triton(self.run(triton).address)
+            triton.give_way(BEHIND_API)
             for other in others:
                 other.give_way()
         return self.run(api)

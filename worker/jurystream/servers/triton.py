@@ -23,7 +23,8 @@ from jurystream_engine.gpu import UNUSABLE
 STUB = "triton_python_backend_stub"
 HTTP_APIS = "health,metadata,inference,shared-memory,model-config,model-repository,statistics,trace,logging"
 MOST_GPUS = 64
-BACKGROUND = 15  # a niceness that leaves about 3% of a core that another process wants
+BEHIND_API = 5  # a niceness, so that a deadline is kept while the models fill every core
+BACKGROUND = 19  # one that leaves about 4% of a core that the API's Triton wants
 
 
 class LocalTriton(Service):
@@ -38,12 +39,12 @@ class LocalTriton(Service):
         self.memory = f"jurystream-{uuid.uuid4().hex[:12]}"
         self.stubs: list[psutil.Process] = []
         self.watchdog: Watchdog | None = None
-        self.in_background = False
+        self.niceness: int | None = None
 
-    def give_way(self) -> None:
-        """From now on, it gets the cores that others leave."""
-        self.in_background = True
-        self.run_at(BACKGROUND)
+    def give_way(self, niceness: int = BACKGROUND) -> None:
+        """From now on, other processes go first."""
+        self.niceness = niceness
+        self.run_at(niceness)
 
     def prepare(self, models: Path) -> None:
         from jurystream_engine.repository import add_recogniser, build_repository
@@ -101,8 +102,8 @@ class LocalTriton(Service):
         # Triton opens its port once every model has loaded and warmed up.
         self.spawn(command, _environment(), lambda: listening(self.address))
         self.stubs = self.processes()[1:]
-        if self.in_background:
-            self.give_way()
+        if self.niceness:
+            self.run_at(self.niceness)
         models = {
             folder.name: stub
             for folder in (self.folder / "models").iterdir()
