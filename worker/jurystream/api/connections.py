@@ -20,10 +20,11 @@ LAST_DATA = struct.Struct("52xI")  # tcpi_last_data_recv in Linux's tcp_info, in
 
 def waited(request: web.Request) -> float:
     """Seconds since the kernel got the request. A busy process may be slow to accept it, or to read it."""
-    if not (connection := request.get_extra_info("socket")) or not hasattr(socket, "TCP_INFO"):
-        return 0
-    info = connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, LAST_DATA.size)
-    return float(LAST_DATA.unpack(info)[0]) / 1000
+    if request.transport and (connection := request.transport.get_extra_info("socket")):
+        with suppress(OSError):  # the caller has left
+            info = connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, LAST_DATA.size)
+            return float(LAST_DATA.unpack(info)[0]) / 1000
+    return 0
 
 
 class Connections:
