@@ -67,7 +67,8 @@ class FragileTriton(LocalTriton):
         super().prepare(models)
         for file in models.glob("*-*/1/model.py"):  # the encoders
             switches = {name: str(getattr(self, name)) for name in ("cure", "cramped", "stuck")}
-            file.write_text(file.read_text() + FRAGILE.format(pause=self.pause, **switches))
+            pause = self.pause * (2 if "germs-" in file.parts[-3] else 1)  # the streams' tests are German
+            file.write_text(file.read_text() + FRAGILE.format(pause=pause, **switches))
 
 
 def until(condition, seconds=90):

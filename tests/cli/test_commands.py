@@ -18,7 +18,6 @@ from jurystream.schemes.germs import files as germs_files
 from jurystream.servers.api import LocalApi
 from jurystream.servers.process import free_port
 from jurystream.servers.stack import Stack
-from jurystream.servers.triton import BACKGROUND, BEHIND_API
 from jurystream.stream.clients import connect_admin
 from tests import tiny
 from tests.rig import cli, command, gone, json_lines, kill, until
@@ -178,9 +177,11 @@ def test_the_local_stack_keeps_its_topics_restarts_what_died_and_leaves_no_proce
             }
             assert addresses <= {"127.0.0.1", "::ffff:127.0.0.1"}
             tritons = [child for child in children if child.cmdline()[0].endswith("tritonserver")]
-            models = {triton.nice(): len(triton.children()) for triton in tritons}
+            least = min(triton.nice() for triton in tritons)
+            models = {triton.nice() > least: len(triton.children()) for triton in tritons}
+            assert least > psutil.Process(up.pid).nice()
             own = len(germs.models) + 1  # one reads pictures
-            assert models == {BACKGROUND: own + len(germs.models), BEHIND_API: own}  # the API's goes first
+            assert models == {True: own + len(germs.models), False: own}  # the API's goes first
             for child in children:
                 if "stub" in child.cmdline()[0] or child.cmdline()[-1] == "worker":
                     kill(child)

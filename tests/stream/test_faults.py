@@ -31,7 +31,7 @@ def test_workers_join_leave_and_die_in_mid_stream_without_losing_a_post(rig):
 
 
 def test_a_thawed_worker_does_not_get_the_last_word_and_rejoins(rig, triton):
-    frozen, keys = rig.worker(screen=False), [f"k{number}".encode() for number in range(30)]
+    frozen, keys = rig.worker(), [f"k{number}".encode() for number in range(30)]
     triton.stuck.touch()
     rig.callback(triton.stuck.unlink, missing_ok=True)
     for key in keys:

@@ -26,7 +26,7 @@ def test_keys_are_judged_by_earlier_posts_and_a_kill_repeats_nothing_that_passed
     for topic in tweets, memes:
         send(topic, 7, b"torn")
         send(topic, 7, None)
-    worker = rig.worker(screen=False)
+    worker = rig.worker()
     until(lambda: len(rig.letters()) == 3 and len(rig.labels()) == 2)
     assert [(key, label and label["status"]) for key, label in rig.labels()] == [
         ("memes:7", "failed"),

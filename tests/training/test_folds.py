@@ -8,11 +8,17 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from jurystream.cli.commands.replay import _screen_audit
 from jurystream.datasets.read import Reading, load_items
+from jurystream.evaluation.direct import direct
+from jurystream.evaluation.summary import answers_of
+from jurystream.model.manifest import Unsure
 from jurystream.moderation.moderator import Moderator
+from jurystream.schemes import SCHEMES
 from jurystream.systems import systems_of
 from jurystream_training import encoders, held_out, sources
 from jurystream_training.examples import encoder_text, showings
+from jurystream_training.gates import with_gate
 from jurystream_training.held_out import but
 from jurystream_training.recipe import Before, Showings, TrainingError, load_recipe
 from jurystream_training.sources.row import Row
@@ -54,12 +60,21 @@ def test_thresholds_come_from_every_post_as_read_by_a_fold_that_never_saw_it(
     assert (calm.labels["bin_maj"], angry.labels["bin_maj"]) == (False, True)
 
 
-def test_the_whole_exist_recipe_gives_a_reader_a_gate_and_every_system(base, tmp_path):
+def test_the_whole_exist_recipe_gives_a_reader_a_gate_and_every_system(base, plain, tmp_path):
     bundle = tiny.fit_bundle("exist", base, tmp_path, whole=True, epochs=1, filler=0)
     assert systems_of(bundle) == ["jury", "uned-1", "uned-2", "uned-3"]
     assert [encoder.name for encoder in bundle.manifest.encoders] == ["reader", "base"]
     assert list(bundle.manifest.gates.unsure) == ["base"]
     assert "jury.task6_soft" in bundle.manifest.provenance.validation
+
+    # With a gate that no post passes, replay finds what the labels would be without it.
+    replace(bundle, manifest=with_gate(bundle.manifest, "base", Unsure(above=1, weight=1))).write()
+    settings, items = plain.but(bundle=[str(bundle.path)]), load_items([tmp_path / "False.json"], Reading())
+    gated, full = (direct(settings.but(screen=on), items).verdicts for on in (True, False))
+    assert [{"base" in verdict.stages for verdict in each} for each in (gated, full)] == [{False}, {True}]
+    wanted = SCHEMES["exist"].report(items, answers_of(items, full))["task1_soft"]["all"]
+    found = _screen_audit(settings, items, gated)["without_it"]["task1_soft"]["all"]
+    assert found["icm_soft"] == pytest.approx(wanted["icm_soft"], abs=0.01)
 
 
 def test_a_first_round_reads_its_sources_in_the_recipes_languages_and_the_fit_goes_on_from_it(

@@ -74,6 +74,14 @@ def test_a_gate_answers_to_each_language_and_to_the_small_ones_together():
     assert by_language(langs == "fr", langs) == []
 
 
+def test_a_gate_need_not_keep_a_false_alarm(held):
+    posts = held(
+        [item(60, share=1.0), item(60, share=0.0), item(60), item(90, share=0.0), item(10, share=1.0)]
+    )
+    manifest = posts.bundle.manifest
+    assert posts.rightly(manifest, "sexism", posts.reading(manifest)).tolist() == [1, 0, 1, 0, 0]
+
+
 def test_a_teacher_gives_a_post_the_chance_of_its_highest_passage_as_serving_does():
     bundle, post = scripted("binary", further=["threat"]), item(10, 90)
     stages = Stages(bundle, "forum", ReadOnce(bundle, infer))

@@ -108,5 +108,5 @@ def test_recipes_of_the_second_release_open_and_fit_the_bundle_that_ships(name, 
     )
     bases = {encoder.name: encoder.base for encoder in shipped.manifest.encoders}
     assert all(fit.base == bases[fit.start.encoder] for fit in recipe.encoders.values() if fit.start)
-    assert "screen" not in recipe.encoders
+    assert ("screen" in recipe.encoders, recipe.unlabelled) == (False, {})
     assert ("screen: left out" in capsys.readouterr().err) == (name != "own")

@@ -35,7 +35,7 @@ TASKS, RECIPE = SCHEMES["germs"].tasks, load_recipe("germs")
 
 
 def make_examples(items, tasks, recipe):
-    return examples_module.make_examples(items, tasks, recipe, RECIPE.encoders["german"])
+    return examples_module.make_examples(items, tasks, recipe, RECIPE.encoders["reader"])
 
 
 @pytest.fixture
@@ -152,14 +152,14 @@ def test_data_that_cannot_serve_fails_before_any_fitting(items, tmp_path):
 
 
 def test_unlabelled_posts_are_not_silently_left_unused(base, items, tmp_path):
-    with pytest.raises(TrainingError, match="has neither"):
+    with pytest.raises(TrainingError, match="has none"):
         train(tiny.shrunk("ficode-paper", base), items, items, tmp_path, tmp_path)
 
 
 def test_a_checkpoint_belongs_to_its_annotators_too(items):
     examples = list(make_examples(items, TASKS, RECIPE))
     nameless = [replace(x, votes=[vote._replace(annotator=None) for vote in x.votes]) for x in examples]
-    fit = RECIPE.encoders["german"]
+    fit = RECIPE.encoders["reader"]
     assert fitting.run_name(fit, examples) != fitting.run_name(fit, nameless)
 
 

@@ -24,10 +24,10 @@ def model_labelled(items: Iterable[Item], teacher: Bundle, work: Path) -> Iterat
         block = posts[start : start + BLOCK]
         cases = [Case(item.post, encoder_text(item, teacher.manifest.emoji_language)) for item in block]
         stages = Stages(teacher, "forum", ReadOnce(teacher, fitted.infer))
-        yield from asyncio.run(_with_scores(block, cases, stages))
+        yield from asyncio.run(with_scores(block, cases, stages))
 
 
-async def _with_scores(items: Sequence[Item], cases: Sequence[Case], stages: Stages) -> list[Item]:
+async def with_scores(items: Sequence[Item], cases: Sequence[Case], stages: Stages) -> list[Item]:
     """The posts, with the bundle's shares for each question that they have no votes on."""
     scheme, shares = stages.scheme, await stages.panel_shares(cases)
     details = {stage: await stages.shares(stage, cases) for stage in scheme.details}

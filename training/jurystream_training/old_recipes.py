@@ -19,6 +19,8 @@ def migrated(fields: dict[str, Any]) -> dict[str, Any]:
         _say(f"{name}: left out, since a bundle has no screen: list a small encoder first, as its reader")
         del encoders[name]
     new = fields | {"encoders": encoders}
+    if len(encoders) < len(fields["encoders"]) and not any(fit.get("pupil") for fit in encoders.values()):
+        new.pop("unlabelled", None)  # they were for the screen
     if goals := fields.get("goals"):
         new["goals"] = {key: x for key, x in goals.items() if key != "screen_keeps"}
     if "actions" in fields and "questions" not in fields["actions"]:

@@ -23,8 +23,8 @@ from jurystream_engine.gpu import UNUSABLE
 STUB = "triton_python_backend_stub"
 HTTP_APIS = "health,metadata,inference,shared-memory,model-config,model-repository,statistics,trace,logging"
 MOST_GPUS = 64
-BEHIND_API = 5  # a niceness, so that a deadline is kept while the models fill every core
-BACKGROUND = 19  # one that leaves about 4% of a core that the API's Triton wants
+BEHIND_API = 5  # steps of niceness, so that a deadline is kept while the models fill every core
+BACKGROUND = 19  # the most, which leave about 4% of a core that the API's Triton wants
 
 
 class LocalTriton(Service):
@@ -41,10 +41,10 @@ class LocalTriton(Service):
         self.watchdog: Watchdog | None = None
         self.niceness: int | None = None
 
-    def give_way(self, niceness: int = BACKGROUND) -> None:
-        """From now on, other processes go first."""
-        self.niceness = niceness
-        self.run_at(niceness)
+    def give_way(self, steps: int = BACKGROUND) -> None:
+        """From now on, it runs this much nicer than we do."""
+        self.niceness = min(os.nice(0) + steps, BACKGROUND)
+        self.run_at(self.niceness)
 
     def prepare(self, models: Path) -> None:
         from jurystream_engine.repository import add_recogniser, build_repository
@@ -102,7 +102,7 @@ class LocalTriton(Service):
         # Triton opens its port once every model has loaded and warmed up.
         self.spawn(command, _environment(), lambda: listening(self.address))
         self.stubs = self.processes()[1:]
-        if self.niceness:
+        if self.niceness is not None:
             self.run_at(self.niceness)
         models = {
             folder.name: stub

@@ -168,10 +168,10 @@ def _screen_audit(settings: Settings, items: Sequence[Item], verdicts: Sequence[
     scheme = SCHEMES[items[0].scheme]
     labelled = not scheme.decides and all(item.soft for item in items)
 
-    later = {each.manifest.name: each.manifest.later_encoders for each in settings.open_bundles()}
+    later = {each.digest: each.manifest.later_encoders for each in settings.open_bundles()}
 
     def cleared(verdict: Verdict) -> bool:
-        wanted = later[verdict.model.partition("/")[0]] if labelled and verdict.model else []
+        wanted = later[verdict.model.rpartition("@")[2]] if labelled and verdict.model else []
         return stopped_at_gate(verdict) or not set(wanted) <= set(verdict.stages)
 
     again = DiskList(item for item, verdict in zip(items, verdicts, strict=True) if cleared(verdict))
