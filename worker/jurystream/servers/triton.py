@@ -23,8 +23,8 @@ from jurystream_engine.gpu import UNUSABLE
 STUB = "triton_python_backend_stub"
 HTTP_APIS = "health,metadata,inference,shared-memory,model-config,model-repository,statistics,trace,logging"
 MOST_GPUS = 64
-BEHIND_API = 5  # steps of niceness, so that a deadline is kept while the models fill every core
-BACKGROUND = 19  # the most, which leave about 4% of a core that the API's Triton wants
+BEHIND_API = 10  # steps of niceness, so that a deadline is kept while the models fill every core
+BACKGROUND = 19  # the most, which leave about 12% of a core that the API's Triton wants
 
 
 class LocalTriton(Service):
