@@ -28,15 +28,21 @@ def digits_of(scheme: str) -> dict[str, list[int]]:
 
 
 def with_model_votes(items: Sequence[Item], scheme: str, votes: int) -> Iterator[Item]:
-    """The model's scale is not the panels', so it votes as panels did on the posts that it graded alike."""
-    expected, rng = _expected(items, digits_of(scheme)), random.Random(0)
+    """The model's scale is not the panels', so it votes as panels did on the posts that it graded alike.
+
+    A source's row has no panel. It gets the model's shares alone, and is left out if it has none.
+    """
+    expected, rng = _expected(items, scheme), random.Random(0)
     for at, item in enumerate(items):
         if not (model := expected.get(at)):
-            yield item
+            yield from [] if item.origin else [item]
             continue
         task = SCHEMES[scheme].tasks[SCHEMES[scheme].own_name(VOTES, item.source)]
         target = task.target(replace(item, soft=model))
         assert target
+        if item.origin:
+            yield replace(item, soft=model, share=1 - target.shares[0])
+            continue
         places = (np.arange(votes) + rng.random()) / votes
         cast = [Vote(task.labels[x]) for x in np.searchsorted(np.cumsum(target.shares)[:-1], places)]
         say = votes / (votes + (len(item.votes) or item.post.panel))
@@ -48,15 +54,18 @@ def with_model_votes(items: Sequence[Item], scheme: str, votes: int) -> Iterator
         yield replace(item, votes=item.votes and [*item.votes, *cast], soft=soft, share=share)
 
 
-def _expected(items: Sequence[Item], digits: dict[str, list[int]]) -> dict[int, Spread]:
+def _expected(items: Sequence[Item], scheme: str) -> dict[int, Spread]:
     """By the place of each post that has digits."""
-    groups, expected = defaultdict(list), defaultdict[int, Spread](dict)
+    digits, expected = digits_of(scheme), defaultdict[int, Spread](dict)
+    graded, voted = defaultdict[str, dict[int, list[int]]](dict), defaultdict(list)
     for at, item in enumerate(items):
-        for question, shares in item.soft.items() if (key := key_of(item.post.text)) in digits else ():
-            groups[item.source, question, tuple(shares)].append((at, digits[key], list(shares.values())))
-    for (_, question, labels), rows in groups.items():
-        places, given, voted = zip(*rows, strict=True)
-        forest = RandomForestRegressor(min_samples_leaf=ALIKE, random_state=0).fit(given, voted)
-        for at, row in zip(places, forest.predict(given).round(4).tolist(), strict=True):
+        if given := digits.get(key_of(item.post.text)):
+            graded[stage := SCHEMES[scheme].own_name(VOTES, item.source)][at] = given
+            for question, shares in item.soft.items():
+                voted[stage, question, tuple(shares)].append((given, list(shares.values())))
+    for (stage, question, labels), rows in voted.items():
+        forest = RandomForestRegressor(min_samples_leaf=ALIKE, random_state=0).fit(*zip(*rows, strict=True))
+        guesses = forest.predict(list(graded[stage].values())).round(4).tolist()
+        for at, row in zip(graded[stage], guesses, strict=True):
             expected[at][question] = dict(zip(labels, row, strict=True))
     return expected

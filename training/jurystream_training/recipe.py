@@ -171,6 +171,7 @@ class Recipe(Strict):
         return self.model_copy(
             update={
                 "scheme": Binary.name,
+                "model_votes": 0,
                 "sources": fit.before.sources,
                 "unlabelled": fit.before.unlabelled,
                 "encoders": {name: fit.model_copy(update={"before": None} | own)},

@@ -89,7 +89,10 @@ def split(
     rng, ordinary = random.Random(0), defaultdict(list)
     for part, item in read_sources(list(recipe.sources | recipe.unlabelled), folders):
         voted = item.share is not None and item.origin in recipe.sources
-        if part == "test":
+        if recipe.model_votes and item.origin in recipe.sources:  # its own labels are for another scheme
+            if part == "training" and item.post.lang in recipe.languages:
+                parts.training.put(Item(item.post, item.source, recipe.scheme, origin=item.origin))
+        elif part == "test":
             parts.test += [item] * (item.origin in recipe.sources)
         elif voted and part == "training":
             parts.training.put(item)

@@ -95,7 +95,7 @@ def _check(recipe: Recipe, items: Sequence[Item], unlabelled: Sequence[Item], ou
         raise TrainingError(f"goals.ordinary_flagged names {unknown[0]}, which no encoder has")
     if recipe.model_votes and scheme.decides:
         raise TrainingError("model_votes is for a shared task: give your own model labels as --data")
-    if not items and not recipe.sources:
+    if not items and (recipe.model_votes or not recipe.sources):
         raise TrainingError("no posts with votes were given: name their file as --data")
     if items and recipe.goals.ordinary_flagged:
         raise TrainingError(

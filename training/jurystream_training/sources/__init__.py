@@ -37,7 +37,7 @@ def _check_present(names: Collection[str], folders: Sequence[Path]) -> None:
     if unknown := set(names) - {*WRITTEN, *PUBLISHED}:
         raise TrainingError(f"{min(unknown)} is no source: there are {', '.join([*WRITTEN, *PUBLISHED])}")
     missing = {
-        PUBLISHED[name].repository: pattern
+        f"{PUBLISHED[name].site}/{PUBLISHED[name].repository}": pattern
         for name in names
         if name in PUBLISHED
         for pattern in PUBLISHED[name].files
@@ -45,8 +45,7 @@ def _check_present(names: Collection[str], folders: Sequence[Path]) -> None:
     }
     if missing:
         raise TrainingError(
-            f"no folder given as --data holds {', '.join(missing.values())}: "
-            f"clone {', '.join(f'github.com/{repository}' for repository in missing)}"
+            f"no folder given as --data holds {', '.join(missing.values())}: get {', '.join(missing)}"
         )
 
 

@@ -1,4 +1,4 @@
-"""Readers for the data sets that allow commercial use, from their files as the publishers issue them."""
+"""Readers for the published data sets. All but EXIST 2021 allow commercial use."""
 
 import csv
 import io
@@ -172,10 +172,17 @@ def mlma(path: Path) -> Iterator[Row]:
             yield Row(row["tweet"], "fr", part_by_hash(row["tweet"], 0.12, 0.08))
 
 
+def exist2021(path: Path) -> Iterator[Row]:
+    """The Spanish tweets. Its labels are not a panel's, and a few rows have broken bytes."""
+    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+        yield from (Row(row["text"] or "", "es", "training") for row in csv.DictReader(file, delimiter=";"))
+
+
 class DataSet(NamedTuple):
     read: Callable[[Path], Iterator[Row]]
-    repository: str  # on github.com
+    repository: str
     files: tuple[str, ...]  # patterns, for files anywhere under the data's folders
+    site: str = "github.com"
 
 
 PUBLISHED = {
@@ -219,4 +226,5 @@ PUBLISHED = {
     "tupy": DataSet(tupy, "Silly-Machine/TuPy-Dataset", ("tupy_dummy_vote.csv",)),
     "pejorativity": DataSet(pejorativity, "arimuti/PejorativITy", ("pejorativity.csv",)),
     "mlma": DataSet(mlma, "HKUST-KnowComp/MLMA_hate_speech", ("hate_speech_mlma.zip",)),
+    "exist2021": DataSet(exist2021, "exist2021", ("EXIST2021_training_es.csv",), "nlp.uned.es"),
 }

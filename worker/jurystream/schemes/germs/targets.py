@@ -16,12 +16,15 @@ def _most_frequent(item: Item) -> Target:
     return Target([(share == max(shares)) / shares.count(max(shares)) for share in shares])
 
 
-TASKS = {
-    VOTES: replace(shares_of("dist_multi", SEVERITIES), single_votes=True),
+FICODE = {
     "m1": _flag("bin_one"),
     "m2": _flag("bin_maj"),
     "m3": _flag("bin_all"),
     "m4": Task(SEVERITIES, _most_frequent).only(lambda item: all(item.hard["bin_maj"])),
     "m5": Task(SEVERITIES, _most_frequent),
     "m6": _flag("disagree_bin").only(lambda item: not all(item.hard["bin_all"])),
+}
+TASKS = {
+    VOTES: replace(shares_of("dist_multi", SEVERITIES), single_votes=True),
+    **{name: task.only(lambda item: bool(item.hard)) for name, task in FICODE.items()},
 }
