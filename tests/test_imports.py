@@ -66,6 +66,7 @@ def test_the_engine_imports_only_the_model():
             "torch openvino scipy sklearn confluent_kafka faust PIL rapidocr",
         ),
         ("import jurystream.cli.main, jurystream.cli.commands.worker", "torch openvino scipy sklearn jinja2"),
+        ("import jurystream_engine.engine", "torch ftfy emoji"),  # each Triton model would hold them
     ],
 )
 def test_a_base_install_is_enough(statement, unwanted):

@@ -108,6 +108,14 @@ def test_a_runner_that_strays_from_fp32_is_passed_over(compiled, monkeypatch):
     assert type(Engine.load(compiled).runner) is CpuRunner
 
 
+def test_in_fp32_no_matrix_product_has_a_fused_step(compiled):
+    graph = CpuRunner(compiled, "f32", 1).request.get_compiled_model().get_runtime_model()
+    nodes = [{key: x.astype(str) for key, x in node.get_rt_info().items()} for node in graph.get_ops()]
+    products = [node["originalLayersNames"] for node in nodes if node["layerType"] == "FullyConnected"]
+    assert len(products) >= 6
+    assert [names for names in products if "Gelu" in names or "Multiply" in names] == []
+
+
 def test_merging_passages_in_steps_gives_the_same_as_at_once():
     rng = np.random.default_rng(0)
     rows = Readout(rng.normal(size=(6, 3)), rng.normal(size=(6, 1)))

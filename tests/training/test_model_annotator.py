@@ -50,10 +50,10 @@ def test_the_model_votes_as_panels_did_on_posts_that_it_graded_alike(scheme, tmp
 def test_a_graded_row_of_a_source_teaches_only_the_encoders_that_are_shown_it(scheme, tmp_path, monkeypatch):
     items, lang = unanimous(scheme, tmp_path), {"germs": "de", "exist": "es"}[scheme]
     (folder := tmp_path / "track_a/train").mkdir(parents=True)
-    (folder / {"de": "deu.csv", "es": "esp.csv"}[lang]).write_text("text\nrude\nkindly\nungraded\n")
+    (folder / {"de": "deu.csv", "es": "esp.csv"}[lang]).write_text("text\nnasty\nkindly\nskipped\n")
     pattern = PUBLISHED["brighter"]._replace(files=("track_a/train/*.csv",))
     monkeypatch.setitem(PUBLISHED, "brighter", pattern)
-    codes = {x.post.text: "s7" if x.share else "-" for x in items} | {"rude": "s7", "kindly": "-"}
+    codes = {x.post.text: "s7" if x.share else "-" for x in items} | {"nasty": "s7", "kindly": "-"}
     (tmp_path / f"{scheme}.tsv").write_text("".join(f"{key_of(t)}\t{code}\n" for t, code in codes.items()))
     monkeypatch.setattr(model_annotator, "FOLDER", tmp_path)
     recipe = but(load_recipe(scheme), sources={"brighter": Showings(sexist=0, women=0, other=0)})
@@ -67,7 +67,7 @@ def test_a_graded_row_of_a_source_teaches_only_the_encoders_that_are_shown_it(sc
         }
         for name, fit in recipe.encoders.items()
     }
-    assert shown == {"reader": pytest.approx({"rude": 1, "kindly": 0}, abs=0.02), "base": {}}
+    assert shown == {"reader": pytest.approx({"nasty": 1, "kindly": 0}, abs=0.02), "base": {}}
 
 
 @pytest.mark.parametrize("scheme", ["germs", "exist"])

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from types import ModuleType
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from jurystream_engine.gpu import Device, uses_gpu
 from jurystream_engine.shapes import filled, in_few_shapes
 from jurystream_engine.vocabulary import EMBEDDINGS
 from jurystream_engine.windows import Batch, Window
+
+FUSED = {"Gelu": 0, "ScaledDotProductAttention": 1}  # by operation: the input that comes from such a product
 
 
 class Runner(Protocol):
@@ -33,6 +35,18 @@ def import_openvino() -> ModuleType:
     return openvino
 
 
+def unfuse(network: Any) -> None:
+    """Keep GELU and the keys' scale out of the matrix products before them. No output changes.
+
+    In fp32, a product with a fused step gets kernels that copy its weights for each of several layouts.
+    """
+    maximum = import_openvino().opset13.maximum
+    for node in network.get_ops():
+        if (port := FUSED.get(node.get_type_name())) is not None:
+            value = node.input_value(port)
+            node.input(port).replace_source_output(maximum(value, value).output(0))
+
+
 class CpuRunner:
     def __init__(self, compiled: Path, precision: str, threads: int) -> None:
         self.name = f"OpenVINO {precision}"
@@ -46,6 +60,8 @@ class CpuRunner:
             self.weights = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
         core, weights = openvino.Core(), openvino.Tensor(np.frombuffer(self.weights, np.uint8), True)
         network = core.read_model((compiled / "network.xml").read_bytes(), weights)
+        if precision == "f32":
+            unfuse(network)
         model = core.compile_model(network, "CPU", config)
         self.passes, self.threads = 0, model.get_property("INFERENCE_NUM_THREADS")
         self.request = model.create_infer_request()

@@ -9,9 +9,8 @@ from typing import Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from jurystream.errors import JurystreamError, describe
-from jurystream.model.manifest import FORMAT_VERSION, Encoder, Manifest, Stage
+from jurystream.model.manifest import FORMAT_VERSION, TEXT_VERSION, Encoder, Manifest, Stage
 from jurystream.model.migration import migrated
-from jurystream.model.text import TEXT_VERSION
 
 SHIPPED = Path(__file__).parents[1] / "bundles"
 MANIFEST = "manifest.json"

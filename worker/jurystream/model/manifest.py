@@ -7,9 +7,8 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from jurystream.model.text import TEXT_VERSION
-
 FORMAT_VERSION = 3
+TEXT_VERSION = 3  # a change that alters what an encoder reads needs a new number and new weights
 SEXISM = "sexism"
 
 Name = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,47}$")]
