@@ -55,6 +55,7 @@ def test_thresholds_come_from_every_post_as_read_by_a_fold_that_never_saw_it(
         assert not seen[fold] & read[fold]
         assert seen[fold] | read[fold] == {encoder_text(item) for item in items}
     assert list(bundle.manifest.gates.unsure) == list(recipe.encoders)[1:]
+    assert all(gate.above <= 0.3 and gate.below == 1 for gate in bundle.manifest.gates.unsure.values())
     with Moderator([bundle.path], cache_dir=plain.cache_dir) as moderator:  # the mean of the folds
         calm, angry = moderator.judge({"text": f"the {x} bus.", "lang": "de"} for x in ("sunny", "thunder"))
     assert (calm.labels["bin_maj"], angry.labels["bin_maj"]) == (False, True)

@@ -57,6 +57,7 @@ def test_a_graded_row_of_a_source_teaches_only_the_encoders_that_are_shown_it(sc
     (tmp_path / f"{scheme}.tsv").write_text("".join(f"{key_of(t)}\t{code}\n" for t, code in codes.items()))
     monkeypatch.setattr(model_annotator, "FOLDER", tmp_path)
     recipe = but(load_recipe(scheme), sources={"brighter": Showings(sexist=0, women=0, other=0)})
+    recipe.encoders["reader"] = but(recipe.encoders["reader"], least_showings=1)
 
     parts = split(recipe, items, (), [tmp_path])
     assert not any(item.origin for item in parts.validation)

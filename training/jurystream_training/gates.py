@@ -1,7 +1,6 @@
 """Fit the gates: when a later encoder is asked."""
 
 from collections.abc import Sequence
-from itertools import product
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from jurystream_training.held_out import HeldOut, but
 from jurystream_training.recipe import Goals
 
 WEIGHTS = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
-EDGES = (0, 0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3)  # how near to 0 or 1 a score counts as sure
+RESEARCH_GATES = (0.3, 0.25, 0.2, 0.15, 0.1, 0.07, 0.05, 0.03, 0.02, 0.01, 0)
 ENOUGH = 100  # flagged posts, to tell how many of them a gate keeps
 
 
@@ -31,14 +30,11 @@ def fit_weight(voted: Sequence[HeldOut], encoder: str, manifest: Manifest) -> Ma
     return min(tried, key=lambda each: _error(voted, each))
 
 
-def fit_band(voted: Sequence[HeldOut], encoder: str, manifest: Manifest, gain_kept: float) -> Manifest:
-    """For a research bundle: the scores that ask a later encoder least, and keep most of what it gains."""
+def fit_research_gate(voted: Sequence[HeldOut], encoder: str, manifest: Manifest, kept: float) -> Manifest:
+    """The highest gate that keeps this share of what a later encoder gains."""
     always, never = manifest.gates.unsure[encoder], with_gate(manifest, encoder, Unsure(weight=0))
-    allowed = _error(voted, never) + gain_kept * min(0, _error(voted, manifest) - _error(voted, never))
-    before = np.concatenate([held.scores(never) for held in voted])
-    bands = [but(always, above=low, below=1 - high) for low, high in product(EDGES, EDGES)]
-    bands.sort(key=lambda band: ((band.above <= before) & (before <= band.below)).sum())
-    tried = [with_gate(manifest, encoder, band) for band in bands]
+    allowed = _error(voted, never) + kept * min(0, _error(voted, manifest) - _error(voted, never))
+    tried = [with_gate(manifest, encoder, but(always, above=above)) for above in RESEARCH_GATES]
     return next((each for each in tried if _error(voted, each) <= allowed), tried[0])
 
 

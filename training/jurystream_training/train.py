@@ -159,7 +159,7 @@ def _fit_research(recipe: Recipe, voted: Sequence[HeldOut]) -> Manifest:
     for held in voted:
         manifest = calibrate(manifest, held.scheme.own_name(VOTES, held.source), held.scores, held.shares)
     for encoder in (name for name in manifest.later_encoders if name not in recipe.unsure):
-        manifest = gates.fit_band(
+        manifest = gates.fit_research_gate(
             voted, encoder, gates.fit_weight(voted, encoder, manifest), recipe.goals.gain_kept
         )
     for held in voted:
