@@ -152,6 +152,7 @@ def test_a_reply_that_quotes_and_objects_is_never_held(shipped, lang):
 
 def test_only_harmless_posts_stop_at_the_gates(shipped):
     fine, bad = judge(shipped, "de", [FILLER["de"].format(""), f"{CHAT['de']} {SEXIST['de']}"])
+    assert (fine.stages, bad.stages[:2]) == (["votes"], ["votes", "base"])
     assert (fine.action_stages, bad.action_stages[:2]) == (["votes"], ["votes", "base"])
     assert (fine.action, fine.labels["bin_one"]) == ("allow", False)
 

@@ -23,7 +23,7 @@ class Thresholds(Parameters):
     m6: Threshold = 0.5
     # For subtask 2: a factor on m1's odds, since some vote is likelier than each vote is, and a power of m5's
     # chances, since a draw from flat ones is mostly noise. The paper has 1 for both.
-    odds: Annotated[PositiveFloat, Dial.between(0.1, 1)] = 1.0
+    odds: Annotated[PositiveFloat, Dial(np.geomspace(0.05, 1, 13).round(3).tolist())] = 1.0
     boldness: Annotated[PositiveFloat, Dial.between(1, 4)] = 1.0
 
 
