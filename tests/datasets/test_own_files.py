@@ -8,9 +8,11 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
+from jurystream.datasets import model_labelled
 from jurystream.datasets.layout import Layout
 from jurystream.datasets.read import Reading, load_items, stream_items
 from jurystream.errors import FileError
+from jurystream.messages import Post
 
 POSTS = [("1", "Grüße, alle"), ("2", "Zwei")]
 ROWS = [{"id": int(key), "text": text} for key, text in POSTS]
@@ -158,3 +160,10 @@ def test_a_user_names_the_words_for_yes_and_no(read):
         read("votes.csv", table)
     with pytest.raises(FileError, match="both"):
         read("votes.csv", table, yes=("x",), no=("X",))
+
+
+def test_two_files_of_model_labels_on_one_text_give_it_the_digits_of_both(tmp_path):
+    files = [tmp_path / "labels.jsonl", tmp_path / "spam.jsonl"]
+    for file, digits in zip(files, [{"sexism": 9}, {"spam": 0}], strict=True):
+        file.write_bytes(model_labelled.line(Post(id="1", text="the bus"), digits, "a model"))
+    assert [item.model_labels for item in load_items(files, Reading())] == [{"sexism": 1, "spam": 0}]

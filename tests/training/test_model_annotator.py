@@ -46,29 +46,41 @@ def test_the_model_votes_as_panels_did_on_posts_that_it_graded_alike(scheme, tmp
     assert last == unread
 
 
-@pytest.mark.parametrize("scheme", ["germs", "exist"])
-def test_a_graded_row_of_a_source_teaches_only_the_encoders_that_are_shown_it(scheme, tmp_path, monkeypatch):
-    items, lang = unanimous(scheme, tmp_path), {"germs": "de", "exist": "es"}[scheme]
-    (folder := tmp_path / "track_a/train").mkdir(parents=True)
-    (folder / {"de": "deu.csv", "es": "esp.csv"}[lang]).write_text("text\nnasty\nkindly\nskipped\n")
-    pattern = PUBLISHED["brighter"]._replace(files=("track_a/train/*.csv",))
-    monkeypatch.setitem(PUBLISHED, "brighter", pattern)
-    codes = {x.post.text: "s7" if x.share else "-" for x in items} | {"nasty": "s7", "kindly": "-"}
-    (tmp_path / f"{scheme}.tsv").write_text("".join(f"{key_of(t)}\t{code}\n" for t, code in codes.items()))
-    monkeypatch.setattr(model_annotator, "FOLDER", tmp_path)
-    recipe = but(load_recipe(scheme), sources={"brighter": Showings(sexist=0, women=0, other=0)})
-    recipe.encoders["reader"] = but(recipe.encoders["reader"], least_showings=1)
-
-    parts = split(recipe, items, (), [tmp_path])
+def with_a_source(scheme, items, graded, folder, monkeypatch):
+    """The recipe, and what it trains on beside a source of three rows."""
+    (source := folder / "track_a/train").mkdir(parents=True)
+    (source / {"germs": "deu.csv", "exist": "esp.csv"}[scheme]).write_text("text\nnasty\nkindly\nskipped\n")
+    monkeypatch.setitem(PUBLISHED, "brighter", PUBLISHED["brighter"]._replace(files=("track_a/train/*.csv",)))
+    codes = {x.post.text: "s7" if x.share else "-" for x in items} | graded
+    (folder / f"{scheme}.tsv").write_text("".join(f"{key_of(t)}\t{code}\n" for t, code in codes.items()))
+    monkeypatch.setattr(model_annotator, "FOLDER", folder)
+    recipe = but(load_recipe(scheme), sources={"brighter": Showings()})
+    parts = split(recipe, items, (), [folder])
     assert not any(item.origin for item in parts.validation)
-    rows = list(with_model_votes(parts.training, scheme, 4))
-    shown = {
-        name: {
-            x.text: x.share for x in make_examples(rows, tasks_of(recipe, name), recipe, fit) if not x.votes
-        }
-        for name, fit in recipe.encoders.items()
-    }
-    assert shown == {"reader": pytest.approx({"nasty": 1, "kindly": 0}, abs=0.02), "base": {}}
+    return recipe, list(with_model_votes(parts.training, scheme, 4))
+
+
+@pytest.mark.parametrize("scheme", ["germs", "exist"])
+def test_a_row_of_a_source_has_the_models_votes_alone_or_is_left_out(scheme, tmp_path, monkeypatch, capsys):
+    graded = {"nasty": "s7", "kindly": "-"}
+    recipe, rows = with_a_source(scheme, unanimous(scheme, tmp_path), graded, tmp_path, monkeypatch)
+    examples = make_examples(rows, tasks_of(recipe, "base"), recipe, recipe.encoders["base"])
+    shares = {example.text: example.share for example in examples if not example.votes}
+    assert shares == pytest.approx({"nasty": 1, "kindly": 0}, abs=0.02)
+    assert "brighter: the model has graded 2 of 3 rows" in capsys.readouterr().err
+
+
+def test_a_source_with_no_graded_row_is_an_error(tmp_path, monkeypatch):
+    with pytest.raises(TrainingError, match="graded no row of brighter"):
+        with_a_source("germs", unanimous("germs", tmp_path), {}, tmp_path, monkeypatch)
+
+
+def test_the_model_does_not_stand_in_for_a_languages_missing_gold_labels(tmp_path, monkeypatch):
+    items = unanimous("exist", tmp_path)
+    for item in (item for item in items if item.post.lang == "es"):
+        del item.soft["categories"]
+    _, rows = with_a_source("exist", items, {"nasty": "s7"}, tmp_path, monkeypatch)
+    assert [sorted(row.soft) for row in rows if row.origin] == [["intention", "sexist"]]
 
 
 @pytest.mark.parametrize("scheme", ["germs", "exist"])

@@ -82,7 +82,7 @@ def test_our_labels_hold_no_text_and_are_found_whatever_the_case_and_spacing():
 def test_a_missing_or_altered_file_is_named(tmp_path):
     with pytest.raises(TrainingError, match=r"gahd\.csv: get github\.com/jagol/gahd"):
         read(tmp_path, "gahd", {})
-    with pytest.raises(TrainingError, match="not as its publisher issues it"):
+    with pytest.raises(TrainingError, match="not in the form that gahd needs"):
         read(tmp_path, "gahd", {"gahd.csv": "a,b\n1,2"})
 
 

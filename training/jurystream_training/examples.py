@@ -70,8 +70,8 @@ def examples_of(
         }
         shares = [item.share, *(share_for(item, question) for question in questions)]
         known = [share for share in shares if share is not None]
-        times = max(showings(item, recipe.sources), fit.least_showings * (item.origin not in WRITTEN))
-        if targets and known and times and (text := encoder_text(item, recipe.emoji_language)):
+        if targets and known and (text := encoder_text(item, recipe.emoji_language)):
+            times = max(showings(item, recipe.sources), fit.least_showings * (item.origin not in WRITTEN))
             harmless = len(known) == len(shares) and max(known) <= HARMLESS
             yield Example(text, item.post.lang or "", max(known), targets, item.votes, times, harmless)
 

@@ -1,7 +1,8 @@
 """A language model as a further annotator of a shared task's posts. Its digits are model-labelled."""
 
 import random
-from collections import defaultdict
+import sys
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +14,7 @@ from jurystream.messages import Spread
 from jurystream.schemes import SCHEMES
 from jurystream.schemes.item import Item, Vote
 from jurystream.schemes.scheme import VOTES
+from jurystream_training.recipe import TrainingError
 from jurystream_training.sources.row import key_of
 
 FOLDER = Path(__file__).parent / "task_labels"  # by scheme: the digits, and the brief that explains them
@@ -33,6 +35,7 @@ def with_model_votes(items: Sequence[Item], scheme: str, votes: int) -> Iterator
     A source's row has no panel. It gets the model's shares alone, and is left out if it has none.
     """
     expected, rng = _expected(items, scheme), random.Random(0)
+    _count_sources(items, expected)
     for at, item in enumerate(items):
         if not (model := expected.get(at)):
             yield from [] if item.origin else [item]
@@ -54,18 +57,29 @@ def with_model_votes(items: Sequence[Item], scheme: str, votes: int) -> Iterator
         yield replace(item, votes=item.votes and [*item.votes, *cast], soft=soft, share=share)
 
 
+def _count_sources(items: Sequence[Item], expected: dict[int, Spread]) -> None:
+    rows = Counter((item.origin, at in expected) for at, item in enumerate(items) if item.origin)
+    for source in sorted({source for source, _ in rows}):
+        if not (graded := rows[source, True]):
+            raise TrainingError(f"the model has graded no row of {source} in a language of the given posts")
+        print(
+            f"{source}: the model has graded {graded} of {graded + rows[source, False]} rows", file=sys.stderr
+        )
+
+
 def _expected(items: Sequence[Item], scheme: str) -> dict[int, Spread]:
-    """By the place of each post that has digits."""
+    """By the place of each post that has digits: the questions that panels answered in its language."""
     digits, expected = digits_of(scheme), defaultdict[int, Spread](dict)
-    graded, voted = defaultdict[str, dict[int, list[int]]](dict), defaultdict(list)
+    graded, voted, asked = defaultdict(list), defaultdict(list), set()
     for at, item in enumerate(items):
         if given := digits.get(key_of(item.post.text)):
-            graded[stage := SCHEMES[scheme].own_name(VOTES, item.source)][at] = given
+            graded[stage := SCHEMES[scheme].own_name(VOTES, item.source)].append((at, item.post.lang, given))
             for question, shares in item.soft.items():
                 voted[stage, question, tuple(shares)].append((given, list(shares.values())))
+                asked.add((stage, question, item.post.lang))
     for (stage, question, labels), rows in voted.items():
         forest = RandomForestRegressor(min_samples_leaf=ALIKE, random_state=0).fit(*zip(*rows, strict=True))
-        guesses = forest.predict(list(graded[stage].values())).round(4).tolist()
-        for at, row in zip(graded[stage], guesses, strict=True):
+        posts = {at: given for at, lang, given in graded[stage] if (stage, question, lang) in asked}
+        for at, row in zip(posts, forest.predict(list(posts.values())).round(4).tolist(), strict=True):
             expected[at][question] = dict(zip(labels, row, strict=True))
     return expected

@@ -64,7 +64,7 @@ def _rows(name: str, folders: Sequence[Path]) -> Iterator[Row]:
             try:
                 yield from PUBLISHED[name].read(file)
             except (KeyError, ValueError) as error:
-                raise TrainingError(f"{file} is not as its publisher issues it: {error!r}") from None
+                raise TrainingError(f"{file} is not in the form that {name} needs: {error!r}") from None
 
 
 def _item(name: str, number: int, row: Row) -> Item:

@@ -109,6 +109,7 @@ def load_items(paths: Iterable[Path], reading: Reading, targets: Sequence[Path] 
                 if found.scheme != own.SCHEME or first.post.text.split() != found.post.text.split():
                     raise FileError(f"{path}: two posts have the id {found.post.id}")
                 add_votes(first, found.votes)
+                first.model_labels = found.model_labels | first.model_labels
             items.put(first or found, found.post.id)
         if empty:
             raise FileError(f"{path} holds no posts")
