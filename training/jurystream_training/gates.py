@@ -31,8 +31,8 @@ def fit_weight(voted: Sequence[HeldOut], encoder: str, manifest: Manifest) -> Ma
 
 
 def fit_research_gate(voted: Sequence[HeldOut], encoder: str, manifest: Manifest, kept: float) -> Manifest:
-    """The highest gate that keeps this share of what a later encoder gains."""
-    always, never = manifest.gates.unsure[encoder], with_gate(manifest, encoder, Unsure(weight=0))
+    """The highest gate that keeps this share of what the encoders behind it gain."""
+    always, never = manifest.gates.unsure[encoder], with_gate(manifest, encoder, Unsure(above=1))
     allowed = _error(voted, never) + kept * min(0, _error(voted, manifest) - _error(voted, never))
     tried = [with_gate(manifest, encoder, but(always, above=above)) for above in RESEARCH_GATES]
     return next((each for each in tried if _error(voted, each) <= allowed), tried[0])
