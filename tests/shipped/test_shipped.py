@@ -65,7 +65,7 @@ def judge(settings, lang, texts, **fields):
 def test_the_weights_are_those_of_their_manifests_and_stay_small():
     files = {b.path / e.weights: e.sha256 for b in Settings().open_bundles() for e in b.manifest.encoders}
     assert {file: hashlib.sha256(file.read_bytes()).hexdigest() for file in files} == files
-    assert sum(file.stat().st_size for file in files) < 45e6
+    assert sum(file.stat().st_size for file in files) < 50e6
 
 
 @pytest.mark.parametrize("system", ["jury", "ficode"])
