@@ -82,7 +82,7 @@ def _check(recipe: Recipe, items: Sequence[Item], unlabelled: Sequence[Item], ou
         raise TrainingError(f"{unknown[0]} is no stage; {scheme.name} has {', '.join(scheme.tasks)}")
     if missing := needed_stages(scheme) - {stage.removesuffix(UNSETTLED) for stage in stages}:
         raise TrainingError(f"this {scheme.name} recipe needs the stage {min(missing)}")
-    for name, fit in recipe.encoders.items():
+    for name, fit in recipe.encoders.items() if not items else ():  # or no source's row is held out
         if fit.before and recipe.folds and (both := fit.before.sources.keys() & recipe.sources.keys()):
             raise TrainingError(f"{name}: the first round learns {min(both)}, so no fold can leave that out")
     teachers = any(fit.before and not fit.pupil for fit in recipe.encoders.values())
