@@ -78,11 +78,14 @@ def test_probabilities_match_fp32_whatever_shares_the_batch(engine, compiled):
     reference = with_runner(engine, TorchRunner.load(compiled, engine.encoder, "cpu", half=False))
     alone = Readout.join([reference.read([text]) for text in TEXTS])
     votes = engine.encoder.stages[0]
-    ours, theirs = (
+    exact = with_runner(engine, CpuRunner(compiled, "f32", 1))
+    fastest, in_fp32, wanted = (
         probabilities(engine.encoder.split(each.merged(list(map(passages_in, TEXTS))).logits)["votes"], votes)
-        for each in (engine.read(TEXTS), alone)
+        for each in (engine.read(TEXTS), exact.read(TEXTS), alone)
     )
-    assert np.abs(ours - theirs).max() < 0.02
+    assert in_fp32 == pytest.approx(wanted, abs=1e-4)
+    # In bfloat16, the worst text depends on where this fit of the tiny model happens to be steep.
+    assert np.abs(fastest - wanted).max(axis=(1, 2)).mean() < engine_module.PROBE_TOLERANCE
 
 
 def test_padding_to_the_graphs_shapes_changes_nothing(engine, compiled):

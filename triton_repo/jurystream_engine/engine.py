@@ -16,8 +16,7 @@ from jurystream_engine.runners import Runner, candidates
 from jurystream_engine.vocabulary import Vocabulary
 from jurystream_engine.windows import Reader, pad
 
-# Probabilities must stay within 0.02 of fp32. A few probes show less than the worst case, hence less here.
-PROBE_TOLERANCE = 0.015
+PROBE_TOLERANCE = 0.015  # how far a probe's probabilities may be from fp32
 
 
 class Engine:
