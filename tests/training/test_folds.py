@@ -8,7 +8,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from jurystream.cli.commands.replay import _screen_audit
+from jurystream.cli.commands import replay
 from jurystream.datasets.read import Reading, load_items
 from jurystream.evaluation.direct import direct
 from jurystream.evaluation.summary import answers_of
@@ -60,6 +60,19 @@ def test_thresholds_come_from_every_post_as_read_by_a_fold_that_never_saw_it(
         calm, angry = moderator.judge({"text": f"the {x} bus.", "lang": "de"} for x in ("sunny", "thunder"))
     assert (calm.labels["bin_maj"], angry.labels["bin_maj"]) == (False, True)
 
+    # Posts that stop at the second gate alone are asked about again too, when replay audits the gates.
+    manifest = with_gate(with_gate(bundle.manifest, "base", Unsure()), "german", Unsure(above=1))
+    replace(bundle, manifest=manifest).write()
+    settings, posts = plain.but(bundle=[str(bundle.path)]), list(tiny.deciding_items(12))
+    posts = [item for item in posts if item.post.lang == "de"]
+    gated, asked = direct(settings, posts).verdicts, []
+    monkeypatch.setattr(replay, "direct", lambda way, again: asked.extend(again) or direct(way, again))
+    replay._screen_audit(settings, posts, gated)
+    stopped = [
+        x for x, verdict in zip(posts, gated, strict=True) if verdict.action_stages == ["votes", "base"]
+    ]
+    assert asked == stopped != []
+
 
 def test_the_whole_exist_recipe_gives_a_reader_a_gate_and_every_system(base, plain, tmp_path):
     bundle = tiny.fit_bundle("exist", base, tmp_path, whole=True, epochs=1, filler=0)
@@ -74,7 +87,7 @@ def test_the_whole_exist_recipe_gives_a_reader_a_gate_and_every_system(base, pla
     gated, full = (direct(settings.but(screen=on), items).verdicts for on in (True, False))
     assert [{"base" in verdict.stages for verdict in each} for each in (gated, full)] == [{False}, {True}]
     wanted = SCHEMES["exist"].report(items, answers_of(items, full))["task1_soft"]["all"]
-    found = _screen_audit(settings, items, gated)["without_it"]["task1_soft"]["all"]
+    found = replay._screen_audit(settings, items, gated)["without_it"]["task1_soft"]["all"]
     assert found["icm_soft"] == pytest.approx(wanted["icm_soft"], abs=0.01)
 
 

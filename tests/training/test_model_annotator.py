@@ -46,12 +46,12 @@ def test_the_model_votes_as_panels_did_on_posts_that_it_graded_alike(scheme, tmp
     assert last == unread
 
 
-def with_a_source(scheme, items, graded, folder, monkeypatch):
+def with_a_source(scheme, items, graded, folder, monkeypatch, known=True):
     """The recipe, and what it trains on beside a source of three rows."""
     (source := folder / "track_a/train").mkdir(parents=True)
     (source / {"germs": "deu.csv", "exist": "esp.csv"}[scheme]).write_text("text\nnasty\nkindly\nskipped\n")
     monkeypatch.setitem(PUBLISHED, "brighter", PUBLISHED["brighter"]._replace(files=("track_a/train/*.csv",)))
-    codes = {x.post.text: "s7" if x.share else "-" for x in items} | graded
+    codes = {x.post.text: "s7" if x.share else "-" for x in items if known} | graded
     (folder / f"{scheme}.tsv").write_text("".join(f"{key_of(t)}\t{code}\n" for t, code in codes.items()))
     monkeypatch.setattr(model_annotator, "FOLDER", folder)
     recipe = but(load_recipe(scheme), sources={"brighter": Showings()})
@@ -73,6 +73,14 @@ def test_a_row_of_a_source_has_the_models_votes_alone_or_is_left_out(scheme, tmp
 def test_a_source_with_no_graded_row_is_an_error(tmp_path, monkeypatch):
     with pytest.raises(TrainingError, match="graded no row of brighter"):
         with_a_source("germs", unanimous("germs", tmp_path), {}, tmp_path, monkeypatch)
+
+
+@pytest.mark.parametrize("scheme", ["germs", "exist"])
+def test_posts_that_the_model_never_saw_are_learnt_without_the_sources(scheme, tmp_path, monkeypatch, capsys):
+    items = unanimous(scheme, tmp_path)
+    recipe, rows = with_a_source(scheme, items, {"nasty": "s7"}, tmp_path, monkeypatch, known=False)
+    assert rows == list(split(but(recipe, sources={}), items).training)
+    assert "brighter: 1 of those are left out" in capsys.readouterr().err
 
 
 def test_the_model_does_not_stand_in_for_a_languages_missing_gold_labels(tmp_path, monkeypatch):

@@ -1,8 +1,8 @@
-"""A language model as a further annotator of a shared task's posts. Its digits are model-labelled."""
+"""A language model's votes on a shared task's posts. Its digits are model-labelled."""
 
 import random
 import sys
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -19,9 +19,10 @@ from jurystream_training.sources.row import key_of
 
 FOLDER = Path(__file__).parent / "task_labels"  # by scheme: the digits, and the brief that explains them
 ALIKE = 30  # posts at least, whose panels say what some digits mean
+Digits = dict[str, list[int]]
 
 
-def digits_of(scheme: str) -> dict[str, list[int]]:
+def digits_of(scheme: str) -> Digits:
     """By a text's key: a digit for each of the brief's letters."""
     lines = (line.split("\t") for line in (FOLDER / f"{scheme}.tsv").read_text("ascii").splitlines())
     given = {key: {code[0]: int(code[1]) for code in codes.split() if code != "-"} for key, codes in lines}
@@ -34,8 +35,9 @@ def with_model_votes(items: Sequence[Item], scheme: str, votes: int) -> Iterator
 
     A source's row has no panel. It gets the model's shares alone, and is left out if it has none.
     """
-    expected, rng = _expected(items, scheme), random.Random(0)
-    _count_sources(items, expected)
+    digits, rng = digits_of(scheme), random.Random(0)
+    expected = _expected(items, scheme, digits)
+    _count_sources(items, digits, expected)
     for at, item in enumerate(items):
         if not (model := expected.get(at)):
             yield from [] if item.origin else [item]
@@ -57,19 +59,27 @@ def with_model_votes(items: Sequence[Item], scheme: str, votes: int) -> Iterator
         yield replace(item, votes=item.votes and [*item.votes, *cast], soft=soft, share=share)
 
 
-def _count_sources(items: Sequence[Item], expected: dict[int, Spread]) -> None:
-    rows = Counter((item.origin, at in expected) for at, item in enumerate(items) if item.origin)
-    for source in sorted({source for source, _ in rows}):
-        if not (graded := rows[source, True]):
-            raise TrainingError(f"the model has graded no row of {source} in a language of the given posts")
-        print(
-            f"{source}: the model has graded {graded} of {graded + rows[source, False]} rows", file=sys.stderr
-        )
+def _count_sources(items: Sequence[Item], digits: Digits, expected: dict[int, Spread]) -> None:
+    rows = defaultdict(list)
+    for at, item in enumerate(items):
+        if item.origin:
+            rows[item.origin].append((key_of(item.post.text) in digits, at in expected))
+    for source, marks in sorted(rows.items()):
+        graded, used = np.sum(marks, 0)
+        if not graded:
+            raise TrainingError(f"the model has graded no row of {source}")
+        print(f"{source}: the model has graded {graded} of {len(marks)} rows", file=sys.stderr)
+        if used < graded:
+            print(
+                f"{source}: {graded - used} of those are left out. The model has graded none of the given "
+                "posts in their language, so no panel says what its digits mean",
+                file=sys.stderr,
+            )
 
 
-def _expected(items: Sequence[Item], scheme: str) -> dict[int, Spread]:
+def _expected(items: Sequence[Item], scheme: str, digits: Digits) -> dict[int, Spread]:
     """By the place of each post that has digits: the questions that panels answered in its language."""
-    digits, expected = digits_of(scheme), defaultdict[int, Spread](dict)
+    expected = defaultdict[int, Spread](dict)
     graded, voted, asked = defaultdict(list), defaultdict(list), set()
     for at, item in enumerate(items):
         if given := digits.get(key_of(item.post.text)):

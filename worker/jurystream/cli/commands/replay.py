@@ -19,7 +19,6 @@ from jurystream.evaluation.summary import (
     answers_of,
     changes,
     screen_losses,
-    stopped_at_gate,
     summarise,
 )
 from jurystream.messages import Verdict
@@ -170,9 +169,12 @@ def _screen_audit(settings: Settings, items: Sequence[Item], verdicts: Sequence[
 
     later = {each.digest: each.manifest.later_encoders for each in settings.open_bundles()}
 
+    def skipped(model: str | None, reached: list[str]) -> bool:
+        return bool(model and set(later[model.rpartition("@")[2]]) - set(reached))
+
     def cleared(verdict: Verdict) -> bool:
-        wanted = later[verdict.model.rpartition("@")[2]] if labelled and verdict.model else []
-        return stopped_at_gate(verdict) or not set(wanted) <= set(verdict.stages)
+        for_labels = labelled and skipped(verdict.model, verdict.stages)
+        return for_labels or skipped(verdict.action_model, verdict.action_stages)
 
     again = DiskList(item for item, verdict in zip(items, verdicts, strict=True) if cleared(verdict))
     second = iter(direct(settings.but(screen=False), again).verdicts)
